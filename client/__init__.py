@@ -1,0 +1,1 @@
+"""ZeroMQ clients of a shardsim cluster."""

@@ -1,0 +1,1 @@
+"""Launching, routing and controlling a cluster."""

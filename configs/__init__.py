@@ -1,0 +1,1 @@
+"""Cluster presets, as TOML files that `shardsim up NAME` finds by name."""

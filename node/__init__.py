@@ -1,0 +1,1 @@
+"""One Redis node. Only `shell` touches sockets and real time."""

@@ -1,0 +1,214 @@
+"""One client of a node, whichever door it came by: its state, and its output buffer."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+from .protocol.replies import Push, Reply, ReplyError
+from .protocol.resp import RESP
+from .pubsub import KINDS, Kind
+
+if TYPE_CHECKING:
+    from .blocking import Wait
+    from .command_table import Command
+    from .core import Node
+    from .keyspace import Keyspace
+    from .ports import Link
+
+# Redis lets an ordinary client's replies pile up for ever. Past this, its commands wait instead.
+MAX_REPLY_BACKLOG_BYTES = 64 * 1024 * 1024
+
+
+class Connection:
+    """Without a link it is internal (a script, the primary's stream), and no client can see it."""
+
+    def __init__(self, node: Node, link: Link | None = None, client_id: int = 0) -> None:
+        self.node = node
+        self.link = link
+        self.id = client_id
+        self.db: Keyspace = node.database(0)
+        self.resp = link.default_resp if link else 2
+        self.codec = link.codec(self.resp) if link else RESP[2]
+        self.name = b""
+        self.library = {b"lib-name": b"", b"lib-ver": b""}
+        self.authenticated = link is None or not node.settings["requirepass"]
+        self.connected_at = self.active_at = node.now
+        self.command: Command | None = None  # the one running, or else the last
+
+        self.queue: deque[list[bytes]] = deque()
+        self.suspended = False  # blocked, postponed or closed: the queue is not being served
+        self.wait: Wait | None = None
+        self.may_block = link is not None
+        self.closed = False
+        self.closing = False  # close once the running command's reply is sent
+        self.silent_replies = 0.0  # how many replies CLIENT REPLY still suppresses
+        self.readonly = False
+        self.asking = False
+        self.write_offset = 0
+
+        self.transaction: list[tuple[Command, list[bytes]]] | None = None
+        self.transaction_failed = False
+        self.watched: dict[tuple[Keyspace, bytes], bool] = {}  # was it dead when watched?
+        self.watch_broken = False
+
+        self.subscriptions: dict[Kind, dict[bytes, None]] = {kind: {} for kind in KINDS}
+        self.subscribed = False
+        self.silenced = False
+        self.stalled = False
+        self.lost_from: int | None = None  # the first serial of the record that cannot reach it
+
+        self.out: list[bytes] = []
+        self.over_soft_limit_since: float | None = None
+        self._out_serial = 0
+        self._unsent: deque[tuple[int, int]] = deque()  # (a write's end, its first serial)
+
+    @property
+    def label(self) -> str:
+        return self.name.decode(errors="backslashreplace")
+
+    def set_name(self, name: bytes) -> None:
+        self.name = name
+        self.node.pubsub.forget_routes()
+
+    def set_resp(self, version: int) -> None:
+        self.resp = version
+        self.codec = self.link.codec(version) if self.link else RESP[version]
+        self.node.pubsub.forget_routes()
+
+    # What a door calls
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.queue) or self.suspended
+
+    def receive(self, commands: list[list[bytes]]) -> None:
+        if not self.silenced:
+            self.queue.extend(commands)
+            self.node.runnable[self] = None
+
+    def refuse(self, error: ReplyError) -> None:
+        self.send(self.codec.encode(error))
+        self.close("protocol error", after_sending=True)
+
+    def sent(self) -> None:
+        self.node.clients.retry(self)
+
+    def disconnected(self, reason: str) -> None:
+        self.close(reason)
+
+    def answers_heartbeat(self) -> bool:
+        return not (self.silenced or self.node.paused)
+
+    def input_limits(self) -> tuple[int, int]:
+        settings = self.node.settings
+        return settings["proto-max-bulk-len"], settings["client-query-buffer-limit"]
+
+    # Output
+
+    def send(self, data: bytes) -> None:
+        if not self.out:
+            self.expect_output()
+        self.out.append(data)
+
+    def push(self, *parts: Reply) -> None:
+        self.send(self.codec.encode(Push(parts)))
+
+    def expect_output(self) -> None:
+        self.node.clients.unflushed[self] = None
+        self._out_serial = self.node.record.next_serial
+
+    def flush(self) -> None:
+        if self.out and self.link and not self.silenced and not self.closed:
+            self.link.write(b"".join(self.out))
+            if self.subscribed and self.backlog_bytes:
+                self._forget_sent_writes()
+                self._unsent.append((self.link.accepted_bytes, self._out_serial))
+        self.out.clear()
+
+    @property
+    def backlog_bytes(self) -> int:
+        return self.link.accepted_bytes - self.link.sent_bytes if self.link else 0
+
+    def first_unsent_serial(self) -> int:
+        """Events from this serial on are not known to have been written to the client."""
+        self._forget_sent_writes()
+        if self._unsent:
+            return self._unsent[0][1]
+        return self._out_serial if self.out else self.node.record.next_serial
+
+    def missed(self, serial: int) -> bool:
+        return self.lost_from is not None and serial >= self.lost_from
+
+    def _forget_sent_writes(self) -> None:
+        while self.link and self._unsent and self._unsent[0][0] <= self.link.sent_bytes:
+            self._unsent.popleft()
+
+    # WATCH
+
+    def watch(self, key: bytes) -> None:
+        db = self.db
+        if (db, key) not in self.watched:
+            self.watched[db, key] = db.is_dead(key)
+            db.watchers.setdefault(key, []).append(self)
+            self.node.update_tracking()
+
+    def unwatch_all(self) -> None:
+        for db, key in self.watched:
+            db.watchers[key].remove(self)
+            if not db.watchers[key]:
+                del db.watchers[key]
+        self.watched.clear()
+        self.watch_broken = False
+        self.node.update_tracking()
+
+    def watched_key_changed(self, db: Keyspace, key: bytes) -> None:
+        if self.watched[db, key] and key not in db.data:
+            self.watched[db, key] = False  # it was dead already, so its removal changes nothing
+        else:
+            self.watch_broken = True
+
+    def discard_transaction(self) -> None:
+        self.transaction = None
+        self.transaction_failed = False
+        self.unwatch_all()
+
+    # The end
+
+    def silence(self) -> None:
+        """Make the link half-open: it looks alive from both ends, and nothing gets through."""
+        if not self.silenced:
+            self._lose_unsent()
+            self.silenced = True
+            self.set_stalled(True)
+            self.node.pubsub.forget_routes()
+            self.node.note("silenced", connection=self.id, name=self.label)
+
+    def set_stalled(self, stalled: bool) -> None:
+        self.stalled = stalled or self.silenced
+        if self.link:
+            self.link.set_stalled(self.stalled)
+
+    def close(self, reason: str, after_sending: bool = False) -> None:
+        """`reason` goes into the record, where it explains a subscriber's absence."""
+        if self.closed:
+            return
+        if after_sending:
+            self.flush()
+        elif self.subscribed:
+            self._lose_unsent()
+        self.closed = self.suspended = True
+        self.queue.clear()
+        self.out.clear()
+        node = self.node
+        node.blocking.release(self)
+        self.discard_transaction()
+        node.pubsub.unsubscribe_all(self, reason)
+        node.clients.remove(self)
+        link, self.link = self.link, None
+        if link:
+            link.close(reason, after_sending)
+
+    def _lose_unsent(self) -> None:
+        if self.lost_from is None:
+            self.node.record.lose(self, self.first_unsent_serial())

@@ -1,0 +1,222 @@
+"""A node: its parts, and the passage of time through them.
+
+Commands, messages and time go in; replies, messages and events come out. `time` is the cluster's
+clock, which stamps the record. `now` is what this node believes, and decides what is dead. Neither
+moves while a command, transaction or script runs.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any
+
+from . import commands as _commands  # noqa: F401 (fills the command table)
+from . import dispatch, peer_messages
+from .blocking import Blocking
+from .clients import Clients
+from .clock import Clock
+from .command_table import COMMANDS
+from .connection import Connection
+from .expiry import Expiry
+from .keyspace import Keyspace
+from .memory import Memory
+from .notifications import published_classes
+from .order import by_hash, by_slot_then_hash
+from .ports import Host
+from .pubsub import PubSub
+from .record import Record
+from .replication import Replication
+from .settings import Settings
+from .stats import Stats
+from .view import View
+
+REDIS_VERSION = "7.4.1"
+STANDALONE_DATABASES = 16
+
+
+@dataclass(frozen=True)
+class Boot:
+    """All that a node starts from, after a launch, a restart or a reset."""
+
+    name: str = "node-0"
+    host: str = "127.0.0.1"
+    port: int = 0
+    generation: int = 0
+    seed: int = 0
+    standalone: bool = True
+    expiry: str = "hybrid"
+    record_size: int = 100_000
+    node_timeout_ms: int = 15_000
+    settings: dict[str, str] = field(default_factory=dict)
+    disabled_commands: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Pause:
+    """CLIENT PAUSE. Like a blocking command, it ends on simulated or real time."""
+
+    everything: bool
+    until: float
+    until_real_ms: float
+
+
+class Node:
+    def __init__(self, host: Host, boot: Boot, clock: Clock) -> None:
+        self.host = host
+        self.boot = boot
+        self.name = boot.name
+        self.clock = clock
+        self.started_at = self.time = self.now = clock.origin
+        self.skew_ms = 0
+        self.random = Random(f"{boot.seed}:{boot.name}")
+        hash_seed = self.random.getrandbits(32)
+        self.key_position = (by_hash if boot.standalone else by_slot_then_hash)(hash_seed)
+        self.settings = Settings(boot.settings)
+        disabled = {name.upper().encode() for name in boot.disabled_commands}
+        self.commands = {n: c for n, c in COMMANDS.items() if n not in disabled}
+        self.stats = Stats()
+
+        self.cause = ""  # the running command's name, or "cycle" or "timer"
+        self.effects: list[list[bytes]] | None = None  # what replicas get instead of that command
+        self.replaying = False  # the command is the primary's, so no key counts as dead
+        self.took_long = False  # set by a command after which the clock must be read again
+        self.script_busy = False
+        self.pause: Pause | None = None
+        self.paused = False  # the fault: the process stands still
+        self.held = False  # clients wait while the coordinator moves the clock
+        self.subscribers_barred = False
+        self.runnable: dict[Connection, None] = {}
+        self.extensions: dict[type, Any] = {}  # state that only one family of commands knows
+
+        # Derived by `refresh` and `update_tracking`, to keep the common path short.
+        self.published_classes = 0
+        self.may_remove_keys = True
+        self.guarded = False
+        self.tracking = False
+
+        self.record = Record(boot.record_size)
+        self.databases: dict[int, Keyspace] = {}
+        self.clients = Clients(self)
+        self.pubsub = PubSub(self)
+        self.blocking = Blocking(self)
+        self.memory = Memory(self)
+        self.expiry = Expiry(self, boot.expiry)
+        self.replication = Replication(self)
+        self.view = None if boot.standalone else View(self)
+        self.database(0)
+        self._noted_flags: int | None = None
+        self.refresh()
+
+    def database(self, index: int) -> Keyspace:
+        if index not in self.databases:
+            self.databases[index] = Keyspace(self, index)
+        return self.databases[index]
+
+    def note(self, kind: str, **details: Any) -> None:
+        self.record.note(self.time, kind, **details)
+
+    def refresh(self) -> None:
+        """Call after changing a setting, the role, `pause`, `script_busy` or `subscribers_barred`."""
+        flags = self.settings["notify-keyspace-events"]
+        if flags != self._noted_flags:
+            self._noted_flags = flags
+            self.note("flags", flags=self.settings.shown("notify-keyspace-events"))
+        self.published_classes = published_classes(flags)
+        is_replica = self.replication.primary is not None
+        self.may_remove_keys = not (is_replica or self.pause)
+        self.memory.configure()
+        self.guarded = bool(
+            is_replica
+            or self.pause
+            or self.memory.limit
+            or self.script_busy
+            or self.subscribers_barred
+            or self.settings["min-replicas-to-write"]
+        )
+        if self.view:
+            self.view.refresh_state()
+        self.update_tracking()
+        self.clients.retry_all()
+
+    def update_tracking(self) -> None:
+        self.tracking = self.memory.tracking or any(
+            db.watchers or db.waiters for db in self.databases.values()
+        )
+
+    def hear(self, sender: str, kind: str, *details: Any) -> Any:
+        """A message from another node."""
+        return peer_messages.HANDLERS[kind](self, sender, *details)
+
+    # Time
+
+    def set_time(self, time: int) -> None:
+        self.time = time
+        self.now = time + self.skew_ms
+
+    def next_due(self) -> float:
+        due = min(self.expiry.next_due(), self.blocking.next_due())
+        return min(due, self.pause.until) if self.pause else due
+
+    def next_due_real_ms(self) -> float:
+        """When `work` is next needed, if no input comes first."""
+        if self.paused or self.held or self.script_busy:
+            return math.inf
+        due = min(self.clock.real_ms_at(self.next_due()), self.blocking.next_due_real_ms())
+        if self.clients.behind:
+            due = min(due, self.host.real_ms() + 100)
+        return min(due, self.pause.until_real_ms) if self.pause else due
+
+    def step_towards(self, target: int) -> bool:
+        """Move to the next tick or timer and run it, or else to `target`. True once there."""
+        expiry_due = self.expiry.next_due()
+        due = min(expiry_due, self.blocking.next_due(), self.pause.until if self.pause else math.inf)
+        if due > target:
+            self.set_time(max(self.time, target))
+            return True
+        self.set_time(max(self.time, int(due)))
+        if expiry_due == due:
+            self.expiry.run()
+        self._end_waits()
+        return False
+
+    def catch_up(self) -> None:
+        """Run all that is due by the clock."""
+        if self.paused or self.held or self.script_busy:
+            return
+        self.took_long = False
+        target = self.clock.now(self.host.real_ms())
+        while not self.step_towards(target):
+            pass
+        self._end_waits()
+
+    def _end_waits(self) -> None:
+        pause = self.pause
+        if pause and (pause.until <= self.time or pause.until_real_ms <= self.host.real_ms()):
+            self.pause = None
+            self.refresh()
+        if self.blocking.waiting:
+            dispatch.wake_blocked(self)
+            self.blocking.time_out()
+
+    # Work
+
+    def work(self) -> None:
+        """Catch up with the clock, serve every client that has commands, and send the results."""
+        if self.paused:
+            return
+        self.catch_up()
+        runnable = self.runnable
+        while runnable and not self.held:
+            c = next(iter(runnable))
+            del runnable[c]
+            dispatch.serve(c)
+            if c.link and not c.busy:
+                c.link.read_on()
+        self.flush()
+
+    def flush(self) -> None:
+        if not self.script_busy:
+            self.replication.flush()
+        self.clients.flush()

@@ -1,0 +1,185 @@
+"""One database: keys, values and deadlines.
+
+A key is *dead* once `now > deadline`. No lookup returns a dead key; whether the lookup also
+removes it depends on the node's role and expiry strategy. Commands change keys only through the
+methods here, and name their own events with `notify`, which also tells WATCH and blocked clients.
+`data` and `deadlines` may be read directly by whatever must look without expiring anything.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeVar
+
+from .command_table import WRITE_NAMES
+from .deadlines import Deadlines
+from .notifications import EXPIRED, GENERIC, KEY_MISS, NEW, Emitter
+from .order import Order
+from .protocol.replies import wrong_type
+from .values.base import Collection, Value
+
+if TYPE_CHECKING:
+    from .connection import Connection
+    from .core import Node
+
+_C = TypeVar("_C", bound=Collection)
+_CONTENTS = ("data", "timers", "deadlines", "field_timers", "used_at", "order", "volatile_order")
+
+
+class Keyspace:
+    def __init__(self, node: Node, index: int) -> None:
+        self.node = node
+        self.index = index
+        self.watchers: dict[bytes, list[Connection]] = {}
+        self.waiters: dict[bytes, dict[Connection, None]] = {}
+        self.notify = Emitter(node, self).emit
+        self._start_empty()
+
+    def _start_empty(self) -> None:
+        self.data: dict[bytes, Value] = {}
+        self.timers = Deadlines()
+        self.deadlines = self.timers.of
+        self.field_timers = Deadlines()  # for each hash with field TTLs, its earliest
+        self.used_at: dict[bytes, int] = {}
+        self.order = Order(self.data, self.node.key_position)
+        self.volatile_order = Order(self.deadlines, self.node.key_position)
+
+    # Lookups
+
+    def find(self, key: bytes, touch: bool = True) -> Value | None:
+        """Look a key up in order to write to it."""
+        value = self.data.get(key)
+        if value is None:
+            return None
+        node = self.node
+        now = node.now
+        if self.deadlines.get(key, now) < now and not node.replaying:
+            if self.removes_dead():
+                self.expire(key)
+            return None
+        if touch:
+            if node.memory.counts_uses:
+                node.memory.count_use(self, key)
+            self.used_at[key] = now
+        return value
+
+    def read(self, key: bytes, touch: bool = True) -> Value | None:
+        """Look a key up in order to read it: a miss is counted, and is a `keymiss` event."""
+        value = self.find(key, touch)
+        node = self.node
+        if value is not None:
+            node.stats.keyspace_hits += 1
+        elif not node.replaying:
+            node.stats.keyspace_misses += 1
+            if node.published_classes & KEY_MISS:
+                self.notify(KEY_MISS, "keymiss", key)
+        return value
+
+    def find_as(self, key: bytes, kind: type[_C]) -> _C | None:
+        value = self.find(key)
+        if value is None or type(value) is kind:
+            return value
+        raise wrong_type()
+
+    def read_as(self, key: bytes, kind: type[_C]) -> _C | None:
+        value = self.read(key)
+        if value is None or type(value) is kind:
+            return value
+        raise wrong_type()
+
+    def is_dead(self, key: bytes) -> bool:
+        now = self.node.now
+        return self.deadlines.get(key, now) < now and not self.node.replaying
+
+    def is_alive(self, key: bytes) -> bool:
+        return key in self.data and not self.is_dead(key)
+
+    def removes_dead(self) -> bool:
+        """Whether the running command removes a dead key or field that it meets, or hides it."""
+        node = self.node
+        return node.may_remove_keys and (node.expiry.on_read or node.cause in WRITE_NAMES)
+
+    # Changes
+
+    def put(self, key: bytes, value: Value, keep_ttl: bool = False) -> None:
+        """Store `value`, emitting `new` if the key is. `find` the key first: it may be dead."""
+        data = self.data
+        is_new = key not in data
+        data[key] = value
+        if is_new:
+            self.used_at[key] = self.node.now
+            if self.order.built:
+                self.order.add(key)
+            self.notify(NEW, "new", key)
+        elif not keep_ttl:
+            self.deadlines.pop(key, None)
+        if type(value) is not bytes or self.field_timers.of:
+            self.schedule_fields(key)
+
+    def remove(self, key: bytes) -> Value:
+        """Take out a stored key. The caller names the event."""
+        self.deadlines.pop(key, None)
+        del self.used_at[key]
+        if self.field_timers.of:
+            self.field_timers.of.pop(key, None)
+        return self.data.pop(key)
+
+    def delete(self, key: bytes) -> None:
+        """Take out a stored key, with a `del` event."""
+        deadline = self.deadlines.get(key)
+        self.remove(key)
+        self.notify(GENERIC, "del", key, deadline)
+
+    def expire(self, key: bytes) -> None:
+        """Take out a dead key: the one place where `expired` comes from."""
+        node = self.node
+        deadline = self.deadlines[key]
+        self.remove(key)
+        node.stats.expired_keys += 1
+        node.record.count_expiry(self.notify(EXPIRED, "expired", key, deadline))
+        if node.replication.streaming:
+            node.replication.propagate(self.index, [b"DEL", key])
+
+    def set_deadline(self, key: bytes, deadline: int) -> None:
+        self.timers.set(key, deadline)
+        if self.volatile_order.built:
+            self.volatile_order.add(key)
+
+    def clear_deadline(self, key: bytes) -> bool:
+        return self.deadlines.pop(key, None) is not None
+
+    def schedule_fields(self, key: bytes) -> None:
+        """Call after the earliest field deadline of the value at `key` may have changed."""
+        value = self.data.get(key)
+        deadline = value.earliest_field_deadline() if isinstance(value, Collection) else None
+        if deadline is None:
+            self.field_timers.of.pop(key, None)
+        elif deadline != self.field_timers.of.get(key):
+            self.field_timers.set(key, deadline)
+
+    def changed(self, key: bytes) -> None:
+        """Tell whoever watches or waits for `key`. `notify` does this for a change with an event."""
+        for watcher in self.watchers.get(key, ()):
+            watcher.watched_key_changed(self, key)
+        if key in self.waiters:
+            self.node.blocking.ready[self, key] = None
+
+    def flush(self) -> None:
+        """Drop every key, with no event."""
+        before = self.data
+        self._start_empty()
+        self._contents_replaced(before)
+
+    def swap(self, other: Keyspace) -> None:
+        """Exchange keys with `other`. Connections, watchers and waiters stay where they are."""
+        for name in _CONTENTS:
+            mine = getattr(self, name)
+            setattr(self, name, getattr(other, name))
+            setattr(other, name, mine)
+        self._contents_replaced(other.data)
+        other._contents_replaced(self.data)
+
+    def _contents_replaced(self, before: dict[bytes, Value]) -> None:
+        for key in [*self.watchers, *self.waiters]:
+            if key in before or key in self.data:
+                self.changed(key)
+        self.node.memory.recount()

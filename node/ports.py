@@ -1,0 +1,76 @@
+"""What a node needs from the world. The shell supplies the real thing; unit tests, plain objects."""
+
+from typing import Any, Protocol
+
+from .protocol.replies import ReplyError
+from .protocol.resp import Codec
+
+
+class Link(Protocol):
+    """A door's end of one client's connection."""
+
+    address: str  # the client's host:port
+    local_address: str
+    accepted_bytes: int  # ever given to `write`
+    sent_bytes: int  # of those, how many the client's side has taken
+    default_resp: int
+
+    def codec(self, resp: int) -> Codec: ...
+
+    def write(self, data: bytes) -> None: ...
+
+    def read_on(self) -> None:
+        """The session has run out of commands; give it any that have been kept back."""
+
+    def set_stalled(self, stalled: bool) -> None:
+        """While stalled, nothing is sent, as if the client had stopped reading."""
+
+    def close(self, reason: str, after_sending: bool = False) -> None: ...
+
+
+class Session(Protocol):
+    """A node's or the router's end of one client's connection."""
+
+    authenticated: bool
+
+    @property
+    def busy(self) -> bool:
+        """Whether it still has commands to answer. If so, it calls `read_on` when it has none."""
+
+    def receive(self, commands: list[list[bytes]]) -> None: ...
+
+    def refuse(self, error: ReplyError) -> None:
+        """The client broke the protocol: tell it, and close."""
+
+    def sent(self) -> None:
+        """The client took some of a backlog."""
+
+    def disconnected(self, reason: str) -> None: ...
+
+    def answers_heartbeat(self) -> bool: ...
+
+    def input_limits(self) -> tuple[int, int]:
+        """The most bytes in one argument, and the most that may wait unexecuted."""
+
+
+class Host(Protocol):
+    """The process around a node."""
+
+    pid: int
+
+    def real_ms(self) -> float:
+        """The system's monotonic clock, which all processes of a cluster share."""
+
+    def sleep(self, seconds: float) -> None: ...
+
+    def serve_others(self) -> None:
+        """Handle waiting input once, without blocking. For a script that has run too long."""
+
+    def tell(self, peer: str, kind: str, *details: Any) -> None:
+        """Send another node a message, which its `Node.hear` gets."""
+
+    def ask(self, peer: str, timeout_ms: int, kind: str, *details: Any) -> Any:
+        """As `tell`, but stop this node until `hear` has answered. Raises TimeoutError."""
+
+    def report(self, kind: str, *details: Any) -> None:
+        """Send the coordinator a message."""

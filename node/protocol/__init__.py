@@ -1,0 +1,1 @@
+"""What travels between processes: slots, replies, RESP and ZeroMQ messages."""

@@ -1,0 +1,103 @@
+"""A node's bounded record of what happened to its keys, published or not.
+
+Entries are key events, oldest dropped first. Three things outlive them, so that a long run can
+still prove that nothing was lost: exact totals of `expired` by who heard it, the entries that are
+losses, and notes on what shaped delivery (subscriptions, flags, flushes, roles).
+"""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from itertools import count, takewhile
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from .connection import Connection
+
+# serial, time, event, key, database, deadline, cause, audience (None: not published)
+Entry: TypeAlias = "tuple[int, int, str, bytes, int, int | None, str, Audience | None]"
+
+# Not Redis events: a key came or went and Redis says nothing. The cause tells how.
+LOADED = "loaded"
+DROPPED = "dropped"
+
+MAX_NOTES = 20_000
+NOBODY: frozenset[str] = frozenset()
+
+
+class Audience:
+    """The connections that a message was addressed to."""
+
+    __slots__ = ("connections", "deliveries", "names")
+
+    def __init__(self, connections: list[Connection]) -> None:
+        self.deliveries = len(connections)  # one connection may be subscribed in several ways
+        self.connections = tuple(dict.fromkeys(connections))
+        self.names = frozenset(c.label for c in connections if c.lost_from is None)
+
+    def joined(self, other: Audience) -> Audience:
+        if self.connections and other.connections:
+            return Audience([*self.connections, *other.connections])
+        return self if self.connections else other
+
+
+class Record:
+    def __init__(self, size: int) -> None:
+        self.serials = count(1)
+        self.entries: deque[Entry] = deque(maxlen=size)
+        self.notes: deque[dict[str, Any]] = deque(maxlen=MAX_NOTES)
+        self.losses: deque[Entry] = deque(maxlen=size)
+        self.loss_count = 0
+        self.heard_by: Counter[frozenset[str]] = Counter()
+        self.totals_exact = True
+
+    @property
+    def next_serial(self) -> int:
+        return self.entries[-1][0] + 1 if self.entries else 1
+
+    def note(self, time: int, kind: str, **details: Any) -> None:
+        """`serial` places a note among the entries: it came just before the entry of that serial."""
+        self.notes.append({"serial": self.next_serial, "time": time, "kind": kind, **details})
+
+    def add_silent(
+        self, time: int, event: str, key: bytes, db: int, deadline: int | None, cause: str
+    ) -> Entry:
+        entry = (next(self.serials), time, event, key, db, deadline, cause, None)
+        self.entries.append(entry)
+        return entry
+
+    def count_expiry(self, entry: Entry) -> None:
+        audience = entry[7]
+        names = audience.names if audience else NOBODY
+        self.heard_by[names] += 1
+        if not names:
+            self.count_loss(entry)
+
+    def count_loss(self, entry: Entry) -> None:
+        """Keep apart an entry after which nobody will hear that its key expired."""
+        self.losses.append(entry)
+        self.loss_count += 1
+
+    def lose(self, connection: Connection, first_serial: int) -> None:
+        """Whatever was addressed to `connection` from `first_serial` on will never reach it."""
+        if first_serial < self.next_serial - len(self.entries):
+            self.totals_exact = False
+        for entry in reversed(list(self.since(first_serial))):
+            serial, audience = entry[0], entry[7]
+            if entry[2] == "expired" and audience and connection in audience.connections:
+                before = [c for c in audience.connections if not c.missed(serial)]
+                self.heard_by[_labels(before)] -= 1
+                after = _labels(c for c in before if c is not connection)
+                self.heard_by[after] += 1
+                if not after:
+                    self.count_loss(entry)
+        connection.lost_from = first_serial
+
+    def since(self, first_serial: int) -> Iterator[Entry]:
+        """Entries from `first_serial` on, newest first."""
+        return takewhile(lambda entry: entry[0] >= first_serial, reversed(self.entries))
+
+
+def _labels(connections: Iterable[Connection]) -> frozenset[str]:
+    return frozenset(connection.label for connection in connections)

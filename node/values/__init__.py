@@ -1,0 +1,1 @@
+"""The types of value that a key can hold, one module a type."""
