@@ -1,0 +1,40 @@
+"""The `twin` fixture, which `harness.py` explains. Its servers last for the whole run."""
+
+from contextlib import closing
+
+import pytest
+
+from shardsim import cluster
+from tests.conformance.harness import OURS, Oracle, Twin
+from tests.support.servers import REDIS, VALKEY, RealServer
+
+
+@pytest.fixture(scope="session")
+def oracles():
+    with RealServer(REDIS) as redis, RealServer(VALKEY) as valkey:
+        yield {REDIS: Oracle(redis), VALKEY: Oracle(valkey)}
+
+
+@pytest.fixture(scope="session")
+def standalone():
+    with cluster.Cluster(standalone=True, clock="running") as sim:
+        yield sim
+
+
+@pytest.fixture(scope="session")
+def fresh_twin(oracles, standalone):
+    """`with fresh_twin(resp) as twin`, for a test that needs clean servers more than once."""
+
+    def start(resp):
+        standalone.reset()
+        for oracle in oracles.values():
+            oracle.clean()
+        return closing(Twin({OURS: standalone.nodes[0], **oracles}, resp))
+
+    return start
+
+
+@pytest.fixture(params=[2, 3], ids=["resp2", "resp3"])
+def twin(request, fresh_twin):
+    with fresh_twin(request.param) as twin:
+        yield twin

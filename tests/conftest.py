@@ -1,0 +1,24 @@
+"""Rules for the whole suite. In CI every tool is installed, so a skip there is a failure."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support", "tests.conformance.harness")
+
+
+def _fail_if_skipped_in_ci(report):
+    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may be skipped in CI. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_if_skipped_in_ci((yield))
