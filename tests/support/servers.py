@@ -43,7 +43,7 @@ class RealServer:
     def __enter__(self):
         self._directory = Path(tempfile.mkdtemp(prefix="shardsim-oracle-"))
         try:
-            for self.port in random.SystemRandom().sample(_PORTS, _PORT_ATTEMPTS):  # noqa: B020
+            for self.port in random.SystemRandom().sample(_PORTS, _PORT_ATTEMPTS):
                 if self._start():
                     return self
             raise self._start_failure()
