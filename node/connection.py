@@ -60,6 +60,7 @@ class Connection:
 
         self.out: list[bytes] = []
         self.over_soft_limit_since: float | None = None
+        self.progress = (-1, 0.0)  # bytes sent, and the real time at which that was first seen
         self._out_serial = 0
         self._unsent: deque[tuple[int, int]] = deque()  # (a write's end, its first serial)
 
@@ -81,6 +82,10 @@ class Connection:
     @property
     def busy(self) -> bool:
         return bool(self.queue) or self.suspended
+
+    @property
+    def waiting(self) -> bool:
+        return self.suspended
 
     def receive(self, commands: list[list[bytes]]) -> None:
         if not self.silenced:
@@ -178,7 +183,7 @@ class Connection:
     def silence(self) -> None:
         """Make the link half-open: it looks alive from both ends, and nothing gets through."""
         if not self.silenced:
-            self._lose_unsent()
+            self.lose_unsent()
             self.silenced = True
             self.set_stalled(True)
             self.node.pubsub.forget_routes()
@@ -196,7 +201,7 @@ class Connection:
         if after_sending:
             self.flush()
         elif self.subscribed:
-            self._lose_unsent()
+            self.lose_unsent()
         self.closed = self.suspended = True
         self.queue.clear()
         self.out.clear()
@@ -209,6 +214,6 @@ class Connection:
         if link:
             link.close(reason, after_sending)
 
-    def _lose_unsent(self) -> None:
+    def lose_unsent(self) -> None:
         if self.lost_from is None:
             self.node.record.lose(self, self.first_unsent_serial())

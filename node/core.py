@@ -24,6 +24,7 @@ from .keyspace import Keyspace
 from .memory import Memory
 from .notifications import published_classes
 from .order import by_hash, by_slot_then_hash
+from .persistence import Persistence
 from .ports import Host
 from .pubsub import PubSub
 from .record import Record
@@ -86,6 +87,7 @@ class Node:
         self.pause: Pause | None = None
         self.paused = False  # the fault: the process stands still
         self.held = False  # clients wait while the coordinator moves the clock
+        self.stepping = False
         self.subscribers_barred = False
         self.runnable: dict[Connection, None] = {}
         self.extensions: dict[type, Any] = {}  # state that only one family of commands knows
@@ -103,6 +105,7 @@ class Node:
         self.blocking = Blocking(self)
         self.memory = Memory(self)
         self.expiry = Expiry(self, boot.expiry)
+        self.persistence = Persistence(self)
         self.replication = Replication(self)
         self.view = None if boot.standalone else View(self)
         self.database(0)
@@ -163,6 +166,8 @@ class Node:
         """When `work` is next needed, if no input comes first."""
         if self.paused or self.held or self.script_busy:
             return math.inf
+        if self.runnable:
+            return 0
         due = min(self.clock.real_ms_at(self.next_due()), self.blocking.next_due_real_ms())
         if self.clients.behind:
             due = min(due, self.host.real_ms() + 100)
@@ -171,7 +176,9 @@ class Node:
     def step_towards(self, target: int) -> bool:
         """Move to the next tick or timer and run it, or else to `target`. True once there."""
         expiry_due = self.expiry.next_due()
-        due = min(expiry_due, self.blocking.next_due(), self.pause.until if self.pause else math.inf)
+        due = min(
+            expiry_due, self.blocking.next_due(), self.pause.until if self.pause else math.inf
+        )
         if due > target:
             self.set_time(max(self.time, target))
             return True
@@ -214,7 +221,11 @@ class Node:
             dispatch.serve(c)
             if c.link and not c.busy:
                 c.link.read_on()
+            elif c.link and c.link.ended and c.wait:
+                c.close("disconnected")
         self.flush()
+        if self.clients.behind and not self.stepping:
+            self.clients.enforce_output_limits()
 
     def flush(self) -> None:
         if not self.script_busy:

@@ -4,7 +4,9 @@ Changing or removing a deadline leaves its old timer behind. Such timers are ski
 up, and all are dropped once they outnumber the real ones.
 """
 
+from collections.abc import Iterator
 from heapq import heappop, heappush
+from itertools import islice
 
 
 class Deadlines:
@@ -49,6 +51,24 @@ class Deadlines:
     def earliest(self) -> int | None:
         name = self.first()
         return None if name is None else self.of[name]
+
+    def soonest(self, limit: int) -> list[tuple[bytes, int]]:
+        return list(islice(self._in_order(), limit))
+
+    def count_before(self, time: int) -> int:
+        earliest = self.earliest()
+        if earliest is None or earliest >= time:
+            return 0
+        return sum(map(time.__gt__, self.of.values()))
+
+    def _in_order(self) -> Iterator[tuple[bytes, int]]:
+        heap, seen = self._heap.copy(), set()
+        while heap:
+            deadline = heappop(heap)
+            for name in self._names_at[deadline]:
+                if self.of.get(name) == deadline and name not in seen:
+                    seen.add(name)
+                    yield name, deadline
 
     def _drop_stale_timers(self) -> None:
         self._names_at = {}

@@ -115,6 +115,15 @@ class Keyspace:
         if type(value) is not bytes or self.field_timers.of:
             self.schedule_fields(key)
 
+    def put_silently(self, key: bytes, value: Value, deadline: int | None) -> None:
+        """Store a key from a snapshot."""
+        self.data[key] = value
+        self.used_at[key] = self.node.now
+        self.order.add(key)
+        self.schedule_fields(key)
+        if deadline is not None:
+            self.set_deadline(key, deadline)
+
     def remove(self, key: bytes) -> Value:
         """Take out a stored key. The caller names the event."""
         self.deadlines.pop(key, None)

@@ -14,6 +14,7 @@ class Link(Protocol):
     accepted_bytes: int  # ever given to `write`
     sent_bytes: int  # of those, how many the client's side has taken
     default_resp: int
+    ended: bool  # the client will send no more, and is owed only the replies that need no wait
 
     def codec(self, resp: int) -> Codec: ...
 
@@ -36,6 +37,10 @@ class Session(Protocol):
     @property
     def busy(self) -> bool:
         """Whether it still has commands to answer. If so, it calls `read_on` when it has none."""
+
+    @property
+    def waiting(self) -> bool:
+        """Whether it is held up for an unknown time, as by a blocking command."""
 
     def receive(self, commands: list[list[bytes]]) -> None: ...
 

@@ -14,6 +14,7 @@ from .replies import ReplyError
 MAX_LINE_BYTES = 64 * 1024
 MAX_BULK_BYTES = 512 * 1024 * 1024
 MAX_ARGUMENTS = 2**31 - 1
+_BATCH_COMMANDS = 1024
 _UNAUTHENTICATED_ARGUMENTS = 10
 _UNAUTHENTICATED_BULK_BYTES = 16384
 
@@ -72,15 +73,15 @@ class RequestParser:
         self._buffer += data
 
     def commands(self, authenticated: bool = True) -> list[list[bytes]]:
-        """The next commands. Before authentication they come singly, since AUTH lifts limits."""
+        """Some next commands; call until there are none. Before AUTH they come singly."""
         found: list[list[bytes]] = []
         shortcut = authenticated
         try:
-            while self._buffer and not self.error:
+            while self._buffer and not self.error and len(found) < _BATCH_COMMANDS:
                 if shortcut and not self._missing:
                     shortcut = False
-                    found += self._well_formed_commands()
-                    continue
+                    if well_formed := self._well_formed_commands():
+                        return found + well_formed
                 command = self._next_command(authenticated)
                 if command is None:
                     break

@@ -1,6 +1,9 @@
 """Redis Cluster's mapping from keys to hash slots."""
 
 from binascii import crc_hqx
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
 
 SLOT_COUNT = 16384
 _OPEN_BRACE = ord("{")
@@ -14,3 +17,21 @@ def key_slot(key: bytes) -> int:
         if end > start:
             key = key[start:end]
     return crc_hqx(key, 0) & 16383
+
+
+def owners_by_slot(ranges: Iterable[Sequence[Any]]) -> list[str | None]:
+    """Each slot's owner, from ranges given as (first slot, last slot, owner)."""
+    owners: list[str | None] = [None] * SLOT_COUNT
+    for first, last, owner in ranges:
+        owners[first : last + 1] = [owner] * (last - first + 1)
+    return owners
+
+
+def ranges_of(owners: Iterable[str | None]) -> Iterator[tuple[int, int, str]]:
+    """The inverse of `owners_by_slot`."""
+    first = 0
+    for owner, run in groupby(owners):
+        length = len(list(run))
+        if owner:
+            yield first, first + length - 1, owner
+        first += length

@@ -1,0 +1,58 @@
+"""MULTI, EXEC and WATCH. The dispatcher does the queueing."""
+
+from .. import dispatch
+from ..command_table import ALL_KEYS, command
+from ..connection import Connection
+from ..protocol.replies import NULL_ARRAY, Reply, ReplyError
+
+_FLAGS = "noscript loading stale fast allow_busy"
+
+
+@command("MULTI", 1, _FLAGS)
+def multi(c: Connection) -> Reply:
+    if c.transaction is not None:
+        raise ReplyError("ERR MULTI calls can not be nested")
+    c.transaction = []
+    return "OK"
+
+
+@command("EXEC", 1, "noscript loading stale skip_slowlog")
+def exec_(c: Connection) -> Reply:
+    if c.transaction is None:
+        raise ReplyError("ERR EXEC without MULTI")
+    queued, failed = c.transaction, c.transaction_failed
+    died = any(db.is_dead(key) and not was_dead for (db, key), was_dead in c.watched.items())
+    broken = c.watch_broken or died
+    c.discard_transaction()
+    if failed:
+        raise ReplyError("EXECABORT Transaction discarded because of previous errors.")
+    if broken:
+        return NULL_ARRAY
+    may_block, c.may_block = c.may_block, False
+    try:
+        return [dispatch.call(c, queued_command, argv) for queued_command, argv in queued]
+    finally:
+        c.may_block = may_block
+
+
+@command("DISCARD", 1, _FLAGS)
+def discard(c: Connection) -> Reply:
+    if c.transaction is None:
+        raise ReplyError("ERR DISCARD without MULTI")
+    c.discard_transaction()
+    return "OK"
+
+
+@command("WATCH", -2, _FLAGS, ALL_KEYS)
+def watch(c: Connection, *keys: bytes) -> Reply:
+    if c.transaction is not None:
+        raise ReplyError("ERR WATCH inside MULTI is not allowed")
+    for key in keys:
+        c.watch(key)
+    return "OK"
+
+
+@command("UNWATCH", 1, _FLAGS)
+def unwatch(c: Connection) -> Reply:
+    c.unwatch_all()
+    return "OK"

@@ -1,0 +1,204 @@
+"""What the coordinator can ask of a node.
+
+An operation that must wait is a generator: it yields the most real seconds to wait before it is
+resumed, and the node goes on serving in between.
+"""
+
+from collections.abc import Callable, Generator
+from typing import Any, TypeVar
+
+from . import dispatch, inspection
+from .clock import Clock
+from .connection import Connection
+from .core import Node
+from .protocol.replies import Reply
+
+READER_PATIENCE_MS = 2000
+_REPLICATION_PATIENCE_MS = 30_000
+_WORK_BETWEEN_FLUSHES = 2000
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+Waiting = Generator[float, None, Any]
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    look.__name__: look for look in (inspection.record, inspection.key_state, inspection.summary)
+} | {"volatile_keys": inspection.volatile_keys}
+
+
+class ControlError(Exception):
+    """The operation cannot be done, for a reason that the user should see."""
+
+
+def operation(function: _F) -> _F:
+    OPERATIONS[function.__name__] = function
+    return function
+
+
+@operation
+def install(node: Node, layout: dict[str, Any]) -> None:
+    if node.view:
+        node.view.install(layout)
+
+
+@operation
+def run(node: Node, commands: list[list[bytes]]) -> list[Reply]:
+    """Commands on a connection that no client can see, and that needs no password."""
+    c = Connection(node)
+    replies = [dispatch.execute(c, argv) for argv in commands]
+    dispatch.wake_blocked(node)
+    return replies
+
+
+# Time
+
+
+@operation
+def hold(node: Node) -> dict[str, Any]:
+    """Keep clients and timers waiting until `step` or `release`."""
+    if node.script_busy:
+        raise ControlError(f"{node.name} is busy with a script; send it SCRIPT KILL, or reset")
+    node.held = True
+    return {"time": node.time, "position": position(node)}
+
+
+@operation
+def release(node: Node) -> None:
+    node.held = False
+
+
+@operation
+def step(node: Node, target: int, clock: list[Any], after: list[Any] | None = None) -> Waiting:
+    """Run every tick and timer up to `target`, then go by `clock`. A replica first gets `after`."""
+    node.stepping = True
+    try:
+        if after:
+            yield from reach(node, after)
+        done = False
+        while not done:
+            enough = node.record.next_serial + _WORK_BETWEEN_FLUSHES
+            for _ in range(_WORK_BETWEEN_FLUSHES):
+                done = node.step_towards(target)
+                if done or node.record.next_serial >= enough:
+                    break
+            node.flush()
+            yield from _wait_for_readers(node)
+            if not done:
+                yield 0
+    finally:
+        node.clock = Clock(*clock)
+        node.held = node.stepping = False
+    return position(node)
+
+
+def _wait_for_readers(node: Node) -> Waiting:
+    """Simulated time must not overflow a subscriber that reads. It may well send commands too."""
+    while any(_is_catching_up(c) for c in list(node.clients.behind)):
+        node.clock, node.held = Clock(node.time), False
+        yield 0.005
+    node.held = True
+    node.clients.enforce_output_limits()
+
+
+def _is_catching_up(c: Connection) -> bool:
+    limits = [limit for limit in c.node.clients.output_limits(c)[:2] if limit]
+    if c.stalled or not c.link or not limits or c.backlog_bytes < min(limits) // 2:
+        return False
+    link, now = c.link, c.node.host.real_ms()
+    link.write(b"")
+    if link.sent_bytes != c.progress[0]:
+        c.progress = (link.sent_bytes, now)
+    return now - c.progress[1] < READER_PATIENCE_MS
+
+
+@operation
+def skew(node: Node, milliseconds: int) -> None:
+    node.skew_ms = milliseconds
+    node.set_time(node.time)
+    node.note("skew", milliseconds=milliseconds)
+
+
+# Replication
+
+
+@operation
+def position(node: Node) -> list[Any]:
+    return [node.replication.history, node.replication.offset]
+
+
+@operation
+def reach(node: Node, wanted: list[Any]) -> Waiting:
+    """Wait until this replica has applied its primary's stream up to a `position`."""
+    history, offset = wanted
+    give_up = node.host.real_ms() + _REPLICATION_PATIENCE_MS
+    while node.replication.history != history or node.replication.offset < offset:
+        if node.host.real_ms() > give_up:
+            raise ControlError(f"{node.name} did not catch up with its primary")
+        yield 0.1
+
+
+@operation
+def missing(node: Node, keys: list[list[Any]]) -> list[list[Any]]:
+    """Those of `keys`, each given as [database, key, ...], that are not stored here."""
+    return [entry for entry in keys if entry[1] not in node.database(entry[0]).data]
+
+
+# Faults
+
+
+@operation
+def pause(node: Node, paused: bool, clock: list[Any]) -> None:
+    """A paused process misses its ticks: on waking it finds that time has jumped."""
+    node.paused = paused
+    node.clock = Clock(*clock)
+    if not paused:
+        node.set_time(max(node.time, node.clock.now(node.host.real_ms())))
+    node.note("paused" if paused else "unpaused")
+
+
+@operation
+def halt(node: Node) -> dict[str, Any]:
+    """Stop for good, and hand over what must outlive the process."""
+    if not node.paused:
+        node.flush()
+    node.paused = True
+    for c in node.clients.subscribers():
+        c.lose_unsent()
+    return {
+        "position": position(node),
+        "record": inspection.record(node),
+        "snapshot": node.persistence.snapshot(),
+        "volatile": [
+            [db.index, key, deadline]
+            for db in node.databases.values()
+            for key, deadline in db.deadlines.items()
+        ],
+    }
+
+
+@operation
+def bar_subscribers(node: Node, barred: bool) -> None:
+    for c in node.clients.subscribers() if barred else ():
+        c.close("link cut")
+    node.subscribers_barred = barred
+    node.note("barred" if barred else "unbarred")
+    node.refresh()
+
+
+@operation
+def silence_subscribers(node: Node) -> None:
+    for c in node.clients.subscribers():
+        c.silence()
+
+
+@operation
+def stall_subscribers(node: Node, stalled: bool) -> None:
+    for c in node.clients.subscribers() if stalled else list(node.clients.by_id.values()):
+        c.set_stalled(stalled)
+
+
+@operation
+def evict(node: Node, key: bytes, db: int) -> bool:
+    keyspace = node.database(db)
+    found = key in keyspace.data
+    if found:
+        node.memory.evict(keyspace, key)
+    return found

@@ -1,0 +1,36 @@
+"""What a node does with each kind of message from another node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from . import dispatch
+from .connection import Connection
+from .protocol.replies import Reply
+
+if TYPE_CHECKING:
+    from .core import Node
+
+
+def _restore(node: Node, sender: str, commands: list[list[bytes]]) -> list[Reply] | None:
+    """The target's half of MIGRATE. None if this node is in no state to answer."""
+    if node.paused or node.pause or node.script_busy:
+        return None
+    node.catch_up()
+    c = Connection(node)
+    c.authenticated = not node.settings["requirepass"]
+    replies = [dispatch.execute(c, argv) for argv in commands]
+    dispatch.wake_blocked(node)
+    return replies
+
+
+HANDLERS: dict[str, Callable[..., Any]] = {
+    "publish": lambda node, _, channel, message: node.pubsub.deliver(channel, message),
+    "spublish": lambda node, _, channel, message: node.pubsub.deliver_to_shard(channel, message),
+    "sync": lambda node, *message: node.replication.add_follower(*message),
+    "synced": lambda node, *message: node.replication.synchronised(*message),
+    "effects": lambda node, *message: node.replication.apply(*message),
+    "acknowledge": lambda node, *message: node.replication.acknowledge(*message),
+    "restore": _restore,
+}

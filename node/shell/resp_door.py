@@ -1,0 +1,162 @@
+"""The RESP door: TCP connections in, commands to a session, its bytes back out.
+
+Input is always read, so that a client which writes a long pipeline before it reads cannot
+deadlock. It is parsed only when the session is ready for more, and has a limit.
+"""
+
+import socket
+from collections.abc import Callable
+
+from ..ports import Link, Session
+from ..protocol.requests import RequestParser
+from ..protocol.resp import RESP, Codec
+from .reactor import Loop
+
+MAX_UNAUTHENTICATED_BYTES = 1024 * 1024
+_READ_BYTES = 64 * 1024
+_LINGER_SECONDS = 10
+
+
+class RespDoor:
+    def __init__(self, loop: Loop, listener: socket.socket, connect: Callable[[Link], Session]):
+        self._loop = loop
+        self._listener = listener
+        self._connect = connect
+        listener.setblocking(False)
+        self._listen()
+
+    def _listen(self) -> None:
+        self._loop.add_reader(self._listener.fileno(), self._accept)
+
+    def _accept(self) -> None:
+        while True:
+            try:
+                sock, address = self._listener.accept()
+            except (BlockingIOError, ConnectionAbortedError):
+                return
+            except OSError:  # out of descriptors: let some close first
+                self._loop.remove_reader(self._listener.fileno())
+                self._loop.call_later(0.1, self._listen)
+                return
+            _RespLink(self._loop, sock, address, self._connect)
+
+
+class _RespLink:
+    default_resp = 2
+
+    def __init__(
+        self,
+        loop: Loop,
+        sock: socket.socket,
+        address: tuple[str, int],
+        connect: Callable[[Link], Session],
+    ) -> None:
+        self.address = "{}:{}".format(*address)
+        self.local_address = "{}:{}".format(*sock.getsockname())
+        self.accepted_bytes = self.sent_bytes = 0
+        self.ended = False
+        self._loop = loop
+        self._socket = sock
+        self._fd = sock.fileno()
+        self._parser = RequestParser()
+        self._backlog = bytearray()
+        self._stalled = self._closing = self._closed = self._wants_to_write = False
+        sock.setblocking(False)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._session = connect(self)
+        loop.add_reader(self._fd, self._read)
+        self._read()
+
+    def codec(self, resp: int) -> Codec:
+        return RESP[resp]
+
+    def read_on(self) -> None:
+        session, parser = self._session, self._parser
+        if self._closing or session.busy:
+            return
+        if parser.pending_bytes and (commands := parser.commands(session.authenticated)):
+            session.receive(commands)
+        elif parser.error:
+            session.refuse(parser.error)
+        elif self.ended:
+            self._loop.call_soon(lambda: self._lost("disconnected", after_sending=True))
+
+    def write(self, data: bytes) -> None:
+        self.accepted_bytes += len(data)
+        if self._backlog or self._stalled:
+            self._backlog += data
+            self._send_backlog()
+        elif (sent := self._send(data)) < len(data):
+            self._backlog += memoryview(data)[sent:]
+            self._watch_for_room()
+
+    def set_stalled(self, stalled: bool) -> None:
+        self._stalled = stalled
+        self._send_backlog()
+
+    def close(self, reason: str, after_sending: bool = False) -> None:
+        if self._closed:
+            return
+        self._closing = True
+        self._loop.remove_reader(self._fd)
+        if after_sending and self._backlog:
+            self._loop.call_later(_LINGER_SECONDS, lambda: self.close(reason))
+            return
+        self._closed = True
+        self._backlog.clear()
+        self._watch_for_room()
+        self._socket.close()
+
+    def _read(self) -> None:
+        try:
+            data = self._socket.recv(_READ_BYTES)
+        except BlockingIOError:
+            return
+        except OSError:
+            return self._lost("disconnected")
+        session, parser = self._session, self._parser
+        if not data:
+            self.ended = True
+            self._loop.remove_reader(self._fd)
+            if session.waiting or not (session.busy or parser.pending_bytes):
+                return self._lost("disconnected")
+        parser.feed(data)
+        parser.max_bulk_bytes, limit = session.input_limits()
+        if parser.pending_bytes > (limit if session.authenticated else MAX_UNAUTHENTICATED_BYTES):
+            return self._lost("query buffer limit")
+        self.read_on()
+
+    def _send(self, data: bytes | bytearray) -> int:
+        try:
+            sent = self._socket.send(data)
+        except BlockingIOError:
+            return 0
+        except OSError:
+            self._loop.call_soon(lambda: self._lost("disconnected"))
+            return 0
+        self.sent_bytes += sent
+        return sent
+
+    def _send_backlog(self) -> None:
+        if self._backlog and not self._stalled:
+            del self._backlog[: self._send(self._backlog)]
+        self._watch_for_room()
+
+    def _room_made(self) -> None:
+        self._send_backlog()
+        if not self._closing:
+            self._session.sent()
+        elif not self._backlog:
+            self.close("sent")
+
+    def _watch_for_room(self) -> None:
+        wanted = bool(self._backlog) and not self._stalled
+        if wanted and not self._wants_to_write:
+            self._loop.add_writer(self._fd, self._room_made)
+        elif self._wants_to_write and not wanted:
+            self._loop.remove_writer(self._fd)
+        self._wants_to_write = wanted
+
+    def _lost(self, reason: str, after_sending: bool = False) -> None:
+        self.close(reason, after_sending)
+        self._session.disconnected(reason)
