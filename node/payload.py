@@ -1,0 +1,43 @@
+"""What DUMP gives and RESTORE takes: a value in msgpack, a version and a checksum.
+
+Unlike Redis's, it is not RDB, so each refuses the other's payloads as of a wrong version.
+"""
+
+from zlib import crc32
+
+import msgpack
+
+from .protocol.replies import ReplyError
+from .values.base import Collection, Value, dump_value, load_value
+
+_VERSION = b"shardsim\x01"
+_CHECKSUM_BYTES = 4
+
+
+def to_payload(value: Value) -> bytes:
+    return seal(msgpack.packb(dump_value(value)))
+
+
+def seal(body: bytes) -> bytes:
+    return b"".join((body, _VERSION, crc32(body).to_bytes(_CHECKSUM_BYTES)))
+
+
+def from_payload(raw: bytes) -> Value:
+    body = raw[: -len(_VERSION) - _CHECKSUM_BYTES]
+    if seal(body) != raw:
+        raise ReplyError("ERR DUMP payload version or checksum are wrong")
+    try:
+        return _load(body)
+    except (ValueError, TypeError, msgpack.UnpackException):
+        raise ReplyError("ERR Bad data format") from None
+
+
+def _load(body: bytes) -> Value:
+    # Unpacking allocates for the lengths that arrays claim. Skipping proves them first.
+    checker = msgpack.Unpacker(max_buffer_size=len(body))
+    checker.feed(body)
+    checker.skip()
+    value = load_value(msgpack.unpackb(body, strict_map_key=False))
+    if isinstance(value, Collection) and not value and value.type_name != "stream":
+        raise ValueError("only a stream can be empty")
+    return value
