@@ -46,8 +46,18 @@ class Emitter:
         self._keyspace_prefix = b"__keyspace@%d__:" % db.index
         self._keyevent_channels: dict[str, bytes] = {}
 
-    def emit(self, event_class: int, event: str, key: bytes, deadline: int | None = None) -> Entry:
-        """`deadline` is for a key that has just gone; otherwise the key's own is recorded."""
+    def emit(
+        self,
+        event_class: int,
+        event: str,
+        key: bytes,
+        deadline: int | None = None,
+        modifies: bool = True,
+    ) -> Entry:
+        """`deadline` is for a key that has just gone; otherwise the key's own is recorded.
+
+        Unless the event `modifies` the key, WATCH and blocked clients are not told.
+        """
         node = self._node
         db = self._db
         entry = (
@@ -62,7 +72,8 @@ class Emitter:
         )
         self._append(entry)
         if node.tracking and event_class != KEY_MISS:
-            db.changed(key)
+            if modifies:
+                db.changed(key)
             node.memory.resized(db, key)
         return entry
 
