@@ -1,0 +1,134 @@
+"""XINFO: a stream's counters, groups and consumers."""
+
+from itertools import islice
+
+from ..arguments import to_int
+from ..command_table import command
+from ..connection import Connection
+from ..protocol.replies import Reply, ReplyError
+from ..values.stream import Stream
+from ..values.stream_blocks import radix_tree_nodes
+from ..values.stream_groups import NEVER, Consumer, Group
+from ..values.stream_ids import format_id
+from .stream_common import entries_reply, group_of, subcommand_syntax_error
+
+_KEY = (2, 2, 1)
+_FULL_COUNT = 10
+_HELP = """\
+XINFO <subcommand> [<arg> [value] [opt] ...]. Subcommands are:
+CONSUMERS <key> <groupname>
+    Show consumers of <groupname>.
+GROUPS <key>
+    Show the stream consumer groups.
+STREAM <key> [FULL [COUNT <count>]
+    Show information about the stream.
+HELP
+    Print this help."""
+
+
+def _existing(c: Connection, key: bytes) -> Stream:
+    stream = c.db.read_as(key, Stream)
+    if stream is None:
+        raise ReplyError("ERR no such key")
+    return stream
+
+
+def _progress(stream: Stream, group: Group) -> dict[bytes, Reply]:
+    return {
+        b"last-delivered-id": format_id(group.last_id),
+        b"entries-read": group.entries_read,
+        b"lag": stream.lag(group),
+    }
+
+
+@command("XINFO CONSUMERS", 4, "readonly", _KEY)
+def consumers(c: Connection, key: bytes, group_name: bytes) -> Reply:
+    now = c.node.now
+    return [
+        {
+            b"name": consumer.name,
+            b"pending": len(consumer.pending),
+            b"idle": max(now - consumer.seen_at, 0),
+            b"inactive": NEVER if consumer.active_at == NEVER else now - consumer.active_at,
+        }
+        for consumer in group_of(_existing(c, key), key, group_name).consumers.values()
+    ]
+
+
+@command("XINFO GROUPS", 3, "readonly", _KEY)
+def groups(c: Connection, key: bytes) -> Reply:
+    stream = _existing(c, key)
+    return [
+        {
+            b"name": name,
+            b"consumers": len(group.consumers),
+            b"pending": len(group.pending),
+            **_progress(stream, group),
+        }
+        for name, group in stream.groups.items()
+    ]
+
+
+@command("XINFO STREAM", -3, "readonly", _KEY)
+def stream_(c: Connection, key: bytes, *options: bytes) -> Reply:
+    stream = _existing(c, key)
+    count = _FULL_COUNT
+    keywords = [word.upper() for word in options[:2]]
+    if keywords == [b"FULL", b"COUNT"] and len(options) == 3:
+        count = to_int(options[2])
+    elif keywords not in ([], [b"FULL"]):
+        raise subcommand_syntax_error(c)
+
+    counters: dict[bytes, Reply] = {
+        b"length": len(stream),
+        b"radix-tree-keys": len(stream.blocks),
+        b"radix-tree-nodes": radix_tree_nodes([block.first_id for block in stream.blocks]),
+        b"last-generated-id": format_id(stream.last_id),
+        b"max-deleted-entry-id": format_id(stream.max_deleted_id),
+        b"entries-added": stream.entries_added,
+        b"recorded-first-entry-id": format_id(stream.first_id),
+    }
+    if not options:
+        ends = entries_reply(stream, [stream.first_id, stream.top_id]) if stream else [None, None]
+        return counters | {
+            b"groups": len(stream.groups),
+            b"first-entry": ends[0],
+            b"last-entry": ends[1],
+        }
+    limit = _FULL_COUNT if count < 0 else count or None
+    return counters | {
+        b"entries": entries_reply(stream, islice(stream.entries, limit)),
+        b"groups": [_full_group(stream, name, limit) for name in stream.groups],
+    }
+
+
+def _full_group(stream: Stream, name: bytes, limit: int | None) -> Reply:
+    group = stream.groups[name]
+    return {
+        b"name": name,
+        **_progress(stream, group),
+        b"pel-count": len(group.pending),
+        b"pending": [
+            [format_id(entry_id), delivery.consumer.name, delivery.time, delivery.count]
+            for entry_id, delivery in islice(group.pending.items(), limit)
+        ],
+        b"consumers": [_full_consumer(group, each, limit) for each in group.consumers.values()],
+    }
+
+
+def _full_consumer(group: Group, consumer: Consumer, limit: int | None) -> Reply:
+    return {
+        b"name": consumer.name,
+        b"seen-time": consumer.seen_at,
+        b"active-time": consumer.active_at,
+        b"pel-count": len(consumer.pending),
+        b"pending": [
+            [format_id(entry_id), group.pending[entry_id].time, group.pending[entry_id].count]
+            for entry_id in islice(consumer.pending, limit)
+        ],
+    }
+
+
+@command("XINFO HELP", 2, "loading stale")
+def help_(c: Connection) -> Reply:
+    return _HELP.splitlines()
