@@ -30,19 +30,22 @@ def to_count(raw: bytes, error: str = "ERR value is out of range, must be positi
     return to_int_between(raw, 0, error=error)
 
 
-def parse_float(raw: bytes) -> float | None:
-    """What C's `strtod` reads whole, without NaN, overflow or underflow to zero; else None."""
+def parse_float(raw: bytes, saturate: bool = False) -> float | None:
+    """What C's `strtod` reads whole, without NaN, overflow or underflow to zero; else None.
+
+    With `saturate`, overflow gives an infinity and underflow gives zero.
+    """
     if match := _DECIMAL.fullmatch(raw):
         value = float(raw)
     elif match := _HEXADECIMAL.fullmatch(raw):
         try:
             value = float.fromhex(raw.decode())
         except OverflowError:
-            return None
+            value = -math.inf if raw.startswith(b"-") else math.inf
     else:
         return None
     if (value == 0 or math.isinf(value)) and match[1] and match[1].strip(b"0."):
-        return None
+        return value if saturate else None
     return value
 
 
