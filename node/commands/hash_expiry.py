@@ -1,0 +1,153 @@
+"""Deadlines of hash fields. Each command answers with one number for each field that it names.
+
+Unlike the commands for keys, these check the key's type before their arguments, and none of them
+removes a dead field: HEXPIRE even revives one.
+"""
+
+from collections.abc import Callable, Sequence
+
+from ..arguments import to_int, to_int_between
+from ..command_table import ONE_KEY, command
+from ..connection import Connection
+from ..elements import announce_removal
+from ..notifications import HASH
+from ..protocol.replies import Reply, ReplyError
+from ..values.hash import MAX_FIELD_DEADLINE_MS, Hash, deletions
+
+_NO_FIELD, _NO_DEADLINE, _CONDITION_NOT_MET, _DONE, _DELETED = -2, -1, 0, 1, 2
+
+# Whether a new deadline may replace the old one, which is None for a field that has none.
+_CONDITIONS: dict[bytes, Callable[[int | None, int], bool]] = {
+    b"NX": lambda old, new: old is None,
+    b"XX": lambda old, new: old is not None,
+    b"GT": lambda old, new: old is not None and new > old,
+    b"LT": lambda old, new: old is None or new < old,
+}
+
+
+def _parse_fields(
+    words: Sequence[bytes], bad_count: str = "ERR Number of fields must be a positive integer"
+) -> Sequence[bytes]:
+    if words[0].upper() != b"FIELDS":
+        raise ReplyError("ERR Mandatory argument FIELDS is missing or not at the right position")
+    if to_int_between(words[1], 1, error=bad_count) != len(words) - 2:
+        raise ReplyError("ERR The `numfields` parameter must match the number of arguments")
+    return words[2:]
+
+
+def _parse_deadline(c: Connection, raw: bytes, unit_ms: int, base: int) -> int:
+    span = to_int(raw) * unit_ms
+    if span < 0:
+        raise ReplyError("ERR invalid expire time, must be >= 0")
+    if base + span > MAX_FIELD_DEADLINE_MS:
+        raise ReplyError(f"ERR invalid expire time in '{c.node.cause}' command")
+    return base + span
+
+
+def _expire(c: Connection, key: bytes, words: Sequence[bytes], unit_ms: int, base: int) -> Reply:
+    db, node = c.db, c.node
+    hash_ = db.find_as(key, Hash)
+    deadline = _parse_deadline(c, words[0], unit_ms, base)
+    condition = _CONDITIONS.get(words[1].upper())
+    bad_count = "ERR Parameter `numFields` should be greater than 0"
+    fields = _parse_fields(words[2 if condition else 1 :], bad_count)
+    if hash_ is None:
+        return [_NO_FIELD] * len(fields)
+
+    hash_.allow_deadlines()
+    deletes = deadline <= node.now and not node.replaying
+    answers, changed = [], []
+    for field in fields:
+        if field not in hash_.entries:
+            answers.append(_NO_FIELD)
+        elif condition and not condition(hash_.deadline(field), deadline):
+            answers.append(_CONDITION_NOT_MET)
+        else:
+            if deletes:
+                hash_.remove(field)
+            else:
+                hash_.set_deadline(field, deadline)
+            answers.append(_DELETED if deletes else _DONE)
+            changed.append(field)
+    db.schedule_fields(key)
+    if changed and deletes:
+        node.stats.expired_subkeys += len(changed)
+        node.effects = deletions(key, changed)
+        announce_removal(db, HASH, "hdel", key)
+    elif changed:
+        db.notify(HASH, "hexpire", key)
+    return answers
+
+
+@command("HEXPIRE", -6, "write denyoom fast", ONE_KEY)
+def hexpire(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _expire(c, key, words, unit_ms=1000, base=c.node.now)
+
+
+@command("HPEXPIRE", -6, "write denyoom fast", ONE_KEY)
+def hpexpire(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _expire(c, key, words, unit_ms=1, base=c.node.now)
+
+
+@command("HEXPIREAT", -6, "write denyoom fast", ONE_KEY)
+def hexpireat(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _expire(c, key, words, unit_ms=1000, base=0)
+
+
+@command("HPEXPIREAT", -6, "write denyoom fast", ONE_KEY)
+def hpexpireat(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _expire(c, key, words, unit_ms=1, base=0)
+
+
+def _ttls(c: Connection, key: bytes, words: Sequence[bytes], unit_ms: int, base: int) -> Reply:
+    hash_ = c.db.read_as(key, Hash) or Hash()
+
+    def answer(field: bytes) -> int:
+        deadline = hash_.deadline(field)
+        if deadline is None:
+            return _NO_DEADLINE if field in hash_.entries else _NO_FIELD
+        # Unlike TTL, these round up, and give a field up at its exact deadline.
+        return _NO_FIELD if deadline <= c.node.now else -((base - deadline) // unit_ms)
+
+    return list(map(answer, _parse_fields(words)))
+
+
+@command("HTTL", -5, "readonly fast", ONE_KEY)
+def httl(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _ttls(c, key, words, unit_ms=1000, base=c.node.now)
+
+
+@command("HPTTL", -5, "readonly fast", ONE_KEY)
+def hpttl(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _ttls(c, key, words, unit_ms=1, base=c.node.now)
+
+
+@command("HEXPIRETIME", -5, "readonly fast", ONE_KEY)
+def hexpiretime(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _ttls(c, key, words, unit_ms=1000, base=0)
+
+
+@command("HPEXPIRETIME", -5, "readonly fast", ONE_KEY)
+def hpexpiretime(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _ttls(c, key, words, unit_ms=1, base=0)
+
+
+@command("HPERSIST", -5, "write fast", ONE_KEY)
+def hpersist(c: Connection, key: bytes, *words: bytes) -> Reply:
+    hash_ = c.db.find_as(key, Hash) or Hash()
+    answers, changed = [], []
+    for field in _parse_fields(words):
+        if field not in hash_.entries or hash_.is_dead(field, c.node):
+            answers.append(_NO_FIELD)
+        elif hash_.clear_deadline(field):
+            answers.append(_DONE)
+            changed.append(field)
+        else:
+            answers.append(_NO_DEADLINE)
+    # Nothing is dead to a replica, so it would save the dead fields that were passed over here.
+    c.node.effects = []
+    if changed:
+        c.node.effects.append([b"HPERSIST", key, b"FIELDS", b"%d" % len(changed), *changed])
+        c.db.schedule_fields(key)
+        c.db.notify(HASH, "hpersist", key)
+    return answers

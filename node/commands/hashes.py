@@ -1,0 +1,209 @@
+"""Hash commands.
+
+As in Redis 7.4, what a command does with a dead field depends on the command. Those that read a
+field by name remove it, those that list fields hide it, and HLEN, HSET and HDEL take it for alive.
+"""
+
+from itertools import chain
+
+from ..arguments import to_int
+from ..command_table import ONE_KEY, command
+from ..connection import Connection
+from ..elements import announce_removal, paired, parse_pick_count, pick_names, scan_step
+from ..long_double import add_long_doubles, is_infinite, parse_long_double
+from ..notifications import HASH
+from ..protocol.integers import INT64_MAX, INT64_MIN
+from ..protocol.replies import Reply, ReplyError, wrong_arity
+from ..values.hash import Hash
+from ..values.table import Table
+
+
+def _values(c: Connection, key: bytes, hash_: Hash | None, *fields: bytes) -> list[bytes | None]:
+    """Read fields by name. Removing the dead ones may delete the key."""
+    if hash_ is None:
+        return [None] * len(fields)
+    if not hash_.has_dead(c.node):
+        return list(map(hash_.entries.get, fields))
+    dead = dict.fromkeys(field for field in fields if hash_.is_dead(field, c.node))
+    if c.db.removes_dead():
+        hash_.remove_dead(c.db, key, dead)
+    return [None if field in dead else hash_.get(field) for field in fields]
+
+
+def _read_field(c: Connection, key: bytes, field: bytes) -> bytes | None:
+    return _values(c, key, c.db.read_as(key, Hash), field)[0]
+
+
+def _find_field(c: Connection, key: bytes, field: bytes) -> bytes | None:
+    return _values(c, key, c.db.find_as(key, Hash), field)[0]
+
+
+def _read_alive(c: Connection, key: bytes) -> dict[bytes, bytes]:
+    hash_ = c.db.read_as(key, Hash)
+    if hash_ is None:
+        return {}
+    fields = hash_.alive(hash_, c.node)
+    return dict(zip(fields, map(hash_.entries.__getitem__, fields), strict=True))
+
+
+def _find_or_create(c: Connection, key: bytes) -> Hash:
+    hash_ = c.db.find_as(key, Hash)
+    if hash_ is None:
+        hash_ = Hash()
+        c.db.put(key, hash_)
+    return hash_
+
+
+def _update(c: Connection, key: bytes, field: bytes, value: bytes, event: str) -> Hash:
+    """Write a field that `_find_field` has just looked up, keeping its deadline."""
+    hash_ = c.db.data.get(key)
+    if not isinstance(hash_, Hash):
+        hash_ = _find_or_create(c, key)
+    hash_.set(field, value, c.node.settings, keep_ttl=True)
+    c.db.notify(HASH, event, key)
+    return hash_
+
+
+@command("HSET", -4, "write denyoom fast", ONE_KEY)
+def hset(c: Connection, key: bytes, *pairs: bytes) -> Reply:
+    if len(pairs) % 2:
+        raise wrong_arity(c.node.cause)
+    db, settings = c.db, c.node.settings
+    hash_ = _find_or_create(c, key)
+    before = len(hash_.entries)
+    hash_.reserve(len(pairs) // 2, settings)
+    for place in range(0, len(pairs), 2):
+        hash_.set(pairs[place], pairs[place + 1], settings)
+    if key in db.field_timers.of:
+        db.schedule_fields(key)
+    db.notify(HASH, "hset", key)
+    return len(hash_.entries) - before
+
+
+@command("HMSET", -4, "write denyoom fast", ONE_KEY)
+def hmset(c: Connection, key: bytes, *pairs: bytes) -> Reply:
+    hset(c, key, *pairs)
+    return "OK"
+
+
+@command("HSETNX", 4, "write denyoom fast", ONE_KEY)
+def hsetnx(c: Connection, key: bytes, field: bytes, value: bytes) -> Reply:
+    if _find_field(c, key, field) is not None:
+        return 0
+    _update(c, key, field, value, "hset")
+    return 1
+
+
+@command("HINCRBY", 4, "write denyoom fast", ONE_KEY)
+def hincrby(c: Connection, key: bytes, field: bytes, raw_increment: bytes) -> Reply:
+    total = to_int(raw_increment)
+    if (old := _find_field(c, key, field)) is not None:
+        total += to_int(old, "ERR hash value is not an integer")
+    if not INT64_MIN <= total <= INT64_MAX:
+        raise ReplyError("ERR increment or decrement would overflow")
+    _update(c, key, field, b"%d" % total, "hincrby")
+    return total
+
+
+@command("HINCRBYFLOAT", 4, "write denyoom fast", ONE_KEY)
+def hincrbyfloat(c: Connection, key: bytes, field: bytes, raw_increment: bytes) -> Reply:
+    increment = parse_long_double(raw_increment)
+    if increment is None:
+        raise ReplyError("ERR value is not a valid float")
+    if is_infinite(increment):
+        raise ReplyError("ERR value is NaN or Infinity")
+    old = _find_field(c, key, field)
+    number = parse_long_double(b"0" if old is None else old)
+    if number is None:
+        raise ReplyError("ERR hash value is not a float")
+    total = add_long_doubles(number, increment)
+    deadline = _update(c, key, field, total, "hincrbyfloat").deadline(field)
+    c.node.effects = [[b"HSET", key, field, total]]
+    if deadline is not None:  # as later 7.4 releases do; a 7.4.1 replica loses the deadline
+        c.node.effects.append([b"HPEXPIREAT", key, b"%d" % deadline, b"FIELDS", b"1", field])
+    return total
+
+
+@command("HDEL", -3, "write fast", ONE_KEY)
+def hdel(c: Connection, key: bytes, *fields: bytes) -> Reply:
+    hash_ = c.db.find_as(key, Hash)
+    removed = sum(map(hash_.remove, fields)) if hash_ else 0
+    if removed:
+        c.db.schedule_fields(key)
+        announce_removal(c.db, HASH, "hdel", key)
+    return removed
+
+
+@command("HGET", 3, "readonly fast", ONE_KEY)
+def hget(c: Connection, key: bytes, field: bytes) -> Reply:
+    return _read_field(c, key, field)
+
+
+@command("HMGET", -3, "readonly fast", ONE_KEY)
+def hmget(c: Connection, key: bytes, *fields: bytes) -> Reply:
+    return _values(c, key, c.db.read_as(key, Hash), *fields)
+
+
+@command("HEXISTS", 3, "readonly fast", ONE_KEY)
+def hexists(c: Connection, key: bytes, field: bytes) -> Reply:
+    return int(_read_field(c, key, field) is not None)
+
+
+@command("HSTRLEN", 3, "readonly fast", ONE_KEY)
+def hstrlen(c: Connection, key: bytes, field: bytes) -> Reply:
+    return len(_read_field(c, key, field) or b"")
+
+
+@command("HLEN", 2, "readonly fast", ONE_KEY)
+def hlen(c: Connection, key: bytes) -> Reply:
+    return len(c.db.read_as(key, Hash) or ())
+
+
+@command("HGETALL", 2, "readonly", ONE_KEY)
+def hgetall(c: Connection, key: bytes) -> Reply:
+    return _read_alive(c, key)
+
+
+@command("HKEYS", 2, "readonly", ONE_KEY)
+def hkeys(c: Connection, key: bytes) -> Reply:
+    return list(_read_alive(c, key))
+
+
+@command("HVALS", 2, "readonly", ONE_KEY)
+def hvals(c: Connection, key: bytes) -> Reply:
+    return list(_read_alive(c, key).values())
+
+
+@command("HRANDFIELD", -2, "readonly", ONE_KEY)
+def hrandfield(c: Connection, key: bytes, count: bytes | None = None, *options: bytes) -> Reply:
+    if count is None:
+        table = _pickable(c, key)
+        return table.pick(c.node.random) if table else None
+    wanted, with_values = parse_pick_count(count, options, b"WITHVALUES")
+    table = _pickable(c, key) if wanted else c.db.read_as(key, Hash)
+    if not table:
+        return []
+    fields = pick_names(table, wanted, c.node.random)
+    return paired(c, ((field, table.entries[field]) for field in fields)) if with_values else fields
+
+
+def _pickable(c: Connection, key: bytes) -> Table[bytes] | None:
+    """The living fields. Where Redis may not remove the dead ones it picks them too; we hide them."""
+    hash_ = c.db.read_as(key, Hash)
+    if hash_ is None or not hash_.has_dead(c.node):
+        return hash_
+    if c.db.removes_dead():
+        hash_.expire_fields(c.db, key, len(hash_))
+        return hash_
+    living: Table[bytes] = Table()
+    living.entries.update((field, hash_.entries[field]) for field in hash_.alive(hash_, c.node))
+    return living
+
+
+@command("HSCAN", -3, "readonly", ONE_KEY)
+def hscan(c: Connection, key: bytes, cursor: bytes, *options: bytes) -> Reply:
+    hash_, following, names, no_values = scan_step(c, Hash, key, cursor, options)
+    fields = hash_.alive(names, c.node)
+    if no_values:
+        return [following, fields]
+    return [following, list(chain.from_iterable((field, hash_.get(field)) for field in fields))]

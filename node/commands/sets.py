@@ -1,0 +1,202 @@
+"""Set commands. Results are built member by member, as Redis builds them, since that decides their
+encoding and so their order.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from ..arguments import to_count, to_int_between
+from ..command_table import ALL_KEYS, ONE_KEY, TWO_KEYS, command, counted_keys
+from ..connection import Connection
+from ..elements import announce_removal, parse_pick_count, pick_names, scan_step, store
+from ..notifications import SET
+from ..protocol.integers import parse_int
+from ..protocol.replies import Reply, ReplyError, SetReply, syntax_error
+from ..values.set import INTSET, Set
+from ..values.table import LISTPACK
+
+_MEMBERS_PER_SREM = 1024  # how Redis splits a large SPOP for its replicas
+
+
+def _create(c: Connection, key: bytes, members: Sequence[bytes]) -> Set:
+    set_ = Set.starting_with(members[0], len(members), c.node.settings)
+    c.db.put(key, set_)
+    return set_
+
+
+@command("SADD", -3, "write denyoom fast", ONE_KEY)
+def sadd(c: Connection, key: bytes, *members: bytes) -> Reply:
+    settings = c.node.settings
+    set_ = c.db.find_as(key, Set) or _create(c, key, members)
+    set_.reserve(len(members), settings)
+    added = 0
+    for member in members:
+        added += set_.add(member, settings)
+    if added:
+        c.db.notify(SET, "sadd", key)
+    return added
+
+
+@command("SREM", -3, "write fast", ONE_KEY)
+def srem(c: Connection, key: bytes, *members: bytes) -> Reply:
+    set_ = c.db.find_as(key, Set)
+    removed = sum(map(set_.remove, members)) if set_ else 0
+    if removed:
+        announce_removal(c.db, SET, "srem", key)
+    return removed
+
+
+@command("SMOVE", 4, "write fast", TWO_KEYS)
+def smove(c: Connection, source_key: bytes, target_key: bytes, member: bytes) -> Reply:
+    db = c.db
+    found = db.find(source_key)
+    db.find(target_key)  # a dead target goes even if the source is missing or of another type
+    if found is None or (source := db.find_as(source_key, Set)) is None:
+        return 0
+    target = db.find_as(target_key, Set)
+    if source is target:
+        return int(member in source.entries)
+    if not source.remove(member):
+        return 0
+    announce_removal(db, SET, "srem", source_key)
+    if (target or _create(c, target_key, [member])).add(member, c.node.settings):
+        db.notify(SET, "sadd", target_key)
+    return 1
+
+
+@command("SPOP", -2, "write fast", ONE_KEY)
+def spop(c: Connection, key: bytes, count: bytes | None = None, *excess: bytes) -> Reply:
+    if excess:
+        raise syntax_error()
+    wanted = 1 if count is None else to_count(count)
+    node = c.node
+    set_ = c.db.find_as(key, Set)
+    if not set_ or not wanted:
+        return None if count is None else SetReply()
+    if count is not None and wanted >= len(set_):
+        members = list(Set.of(set_, node.settings))
+        node.effects = [[b"DEL", key]]
+    else:
+        members = set_.sample(wanted, node.random)
+        starts = range(0, len(members), _MEMBERS_PER_SREM)
+        node.effects = [[b"SREM", key, *members[at : at + _MEMBERS_PER_SREM]] for at in starts]
+    for member in members:
+        set_.remove(member)
+    announce_removal(c.db, SET, "spop", key)
+    return members[0] if count is None else SetReply(members)
+
+
+@command("SRANDMEMBER", -2, "readonly", ONE_KEY)
+def srandmember(c: Connection, key: bytes, count: bytes | None = None, *excess: bytes) -> Reply:
+    if excess:
+        raise syntax_error()
+    wanted = None if count is None else parse_pick_count(count, (), b"")[0]
+    set_ = c.db.read_as(key, Set)
+    if wanted is None:
+        return set_.pick(c.node.random) if set_ else None
+    return pick_names(set_, wanted, c.node.random) if set_ else []
+
+
+@command("SCARD", 2, "readonly fast", ONE_KEY)
+def scard(c: Connection, key: bytes) -> Reply:
+    return len(c.db.read_as(key, Set) or ())
+
+
+@command("SISMEMBER", 3, "readonly fast", ONE_KEY)
+def sismember(c: Connection, key: bytes, member: bytes) -> Reply:
+    set_ = c.db.read_as(key, Set)
+    return int(set_ is not None and member in set_.entries)
+
+
+@command("SMISMEMBER", -3, "readonly fast", ONE_KEY)
+def smismember(c: Connection, key: bytes, *members: bytes) -> Reply:
+    set_ = c.db.read_as(key, Set) or Set()
+    return [int(member in set_.entries) for member in members]
+
+
+@command("SMEMBERS", 2, "readonly", ONE_KEY)
+def smembers(c: Connection, key: bytes) -> Reply:
+    return SetReply(c.db.read_as(key, Set) or ())
+
+
+@command("SSCAN", -3, "readonly", ONE_KEY)
+def sscan(c: Connection, key: bytes, cursor: bytes, *options: bytes) -> Reply:
+    _, following, members, _ = scan_step(c, Set, key, cursor, options)
+    return [following, members]
+
+
+def _read_all(c: Connection, keys: Sequence[bytes]) -> list[Set]:
+    return [c.db.read_as(key, Set) or Set() for key in keys]
+
+
+def _in_all(members: Iterable[bytes], sets: Sequence[Set]) -> Iterator[bytes]:
+    return (member for member in members if all(member in each.entries for each in sets))
+
+
+@command("SINTER", -2, "readonly", ALL_KEYS)
+def sinter(c: Connection, *keys: bytes) -> Reply:
+    smallest, *others = sorted(_read_all(c, keys), key=len)
+    return SetReply(_in_all(smallest, others))
+
+
+@command("SINTERSTORE", -3, "write denyoom", ALL_KEYS)
+def sinterstore(c: Connection, target: bytes, *keys: bytes) -> Reply:
+    smallest, *others = sorted(_read_all(c, keys), key=len)
+    members = list(_in_all(smallest, others))
+    settings = c.node.settings
+    is_numeric = None not in map(parse_int, members)
+    fits_intset = is_numeric and len(members) <= settings["set-max-intset-entries"]
+    encoding = INTSET if fits_intset or smallest.encoding() == INTSET else LISTPACK
+    return store(c.db, target, Set.of(members, settings, encoding), SET, "sinterstore")
+
+
+@command("SINTERCARD", -3, "readonly", find_keys=counted_keys(1))
+def sintercard(c: Connection, numkeys: bytes, *words: bytes) -> Reply:
+    key_count = to_int_between(numkeys, 1, error="ERR numkeys should be greater than 0")
+    if key_count > len(words):
+        raise ReplyError("ERR Number of keys can't be greater than number of args")
+    limit = 0
+    options = iter(words[key_count:])
+    for option in options:
+        if option.upper() != b"LIMIT" or (raw := next(options, None)) is None:
+            raise syntax_error()
+        limit = to_count(raw, "ERR LIMIT can't be negative")
+    smallest, *others = sorted(_read_all(c, words[:key_count]), key=len)
+    return sum(1 for _ in islice(_in_all(smallest.entries, others), limit or None))
+
+
+def _union(c: Connection, keys: Sequence[bytes]) -> Set:
+    return Set.of(chain.from_iterable(_read_all(c, keys)), c.node.settings)
+
+
+@command("SUNION", -2, "readonly", ALL_KEYS)
+def sunion(c: Connection, *keys: bytes) -> Reply:
+    return SetReply(_union(c, keys))
+
+
+@command("SUNIONSTORE", -3, "write denyoom", ALL_KEYS)
+def sunionstore(c: Connection, target: bytes, *keys: bytes) -> Reply:
+    return store(c.db, target, _union(c, keys), SET, "sunionstore")
+
+
+def _difference(c: Connection, keys: Sequence[bytes]) -> Set:
+    """Filter the first set, or copy it and remove the others, whichever Redis finds cheaper."""
+    first, *rest = _read_all(c, keys)
+    others = [other for other in rest if other]
+    if len(first) * (len(others) + 1) // 2 <= len(first) + sum(map(len, others)):
+        kept = (name for name in first if not any(name in other.entries for other in others))
+        return Set.of(kept, c.node.settings)
+    result = Set.of(first, c.node.settings)
+    for member in chain.from_iterable(other.entries for other in others):
+        result.remove(member)
+    return result
+
+
+@command("SDIFF", -2, "readonly", ALL_KEYS)
+def sdiff(c: Connection, *keys: bytes) -> Reply:
+    return SetReply(_difference(c, keys))
+
+
+@command("SDIFFSTORE", -3, "write denyoom", ALL_KEYS)
+def sdiffstore(c: Connection, target: bytes, *keys: bytes) -> Reply:
+    return store(c.db, target, _difference(c, keys), SET, "sdiffstore")

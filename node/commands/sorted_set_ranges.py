@@ -1,0 +1,229 @@
+"""Ranges of a sorted set, by rank, by score or by member.
+
+Every range is first turned into a `range` of ranks, which LIMIT then slices, so that only the
+members that are answered or removed are ever touched.
+"""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from ..arguments import parse_float, to_int
+from ..command_table import ONE_KEY, TWO_KEYS, command
+from ..connection import Connection
+from ..elements import announce_removal, paired, store
+from ..notifications import ZSET
+from ..protocol.replies import Reply, ReplyError, syntax_error
+from ..values.sorted_set import Scored, SortedSet
+
+
+class _Interval(ABC):
+    @abstractmethod
+    def __init__(self, low: bytes, high: bytes) -> None: ...
+
+    @abstractmethod
+    def ranks(self, zset: SortedSet, descending: bool = False) -> range:
+        """The ranks inside the interval, in the order of answering."""
+
+
+class _ByRank(_Interval):
+    def __init__(self, low: bytes, high: bytes) -> None:
+        self._first, self._last = to_int(low), to_int(high)
+
+    def ranks(self, zset: SortedSet, descending: bool = False) -> range:
+        return zset.ranks(descending)[self._first : self._last + 1 or None]
+
+
+class _ByScore(_Interval):
+    def __init__(self, low: bytes, high: bytes) -> None:
+        self._low, self._high = _score_bound(low), _score_bound(high)
+        self._skips_low, self._skips_high = low.startswith(b"("), high.startswith(b"(")
+
+    def ranks(self, zset: SortedSet, descending: bool = False) -> range:
+        start = zset.count_below(self._low, inclusive=self._skips_low)
+        stop = zset.count_below(self._high, inclusive=not self._skips_high)
+        return range(start, stop)[:: -1 if descending else 1]
+
+
+def _score_bound(raw: bytes) -> float:
+    """Laxer than a score: it may be empty, start with spaces, overflow or end at a NUL."""
+    number = raw.removeprefix(b"(").partition(b"\0")[0] or b"0"
+    bound = parse_float(number.lstrip(), saturate=True)
+    if bound is None:
+        raise ReplyError("ERR min or max is not a float")
+    return bound
+
+
+class _ByMember(_Interval):
+    def __init__(self, low: bytes, high: bytes) -> None:
+        self._has_started = _is_past(low, if_equal=low.startswith(b"["))
+        self._has_ended = _is_past(high, if_equal=high.startswith(b"("))
+
+    def ranks(self, zset: SortedSet, descending: bool = False) -> range:
+        ranked = zset.ranked
+        if ranked[0][0] != ranked[-1][0] and zset.is_compact:
+            return self._walk(zset, descending)
+        start = bisect_left(ranked, True, key=self._has_started)
+        stop = bisect_left(ranked, True, key=self._has_ended)
+        return range(start, stop)[:: -1 if descending else 1]
+
+    def _walk(self, zset: SortedSet, descending: bool) -> range:
+        """With mixed scores the answer is unspecified, but a listpack's is always the same."""
+        started = list(map(self._has_started, zset.ranked))
+        not_ended = [not self._has_ended(entry) for entry in zset.ranked]
+        if not (started[-1] and not_ended[0]):
+            return range(0)
+        entered, inside = (not_ended, started) if descending else (started, not_ended)
+        ranks = zset.ranks(descending)
+        ranks = ranks[entered[:: ranks.step].index(True) :]
+        return ranks[: len(list(takewhile(inside.__getitem__, ranks)))]
+
+
+def _is_past(bound: bytes, if_equal: bool) -> Callable[[Scored], bool]:
+    """A test of whether an entry's member lies above `bound`."""
+    if bound.partition(b"\0")[0] in (b"-", b"+"):
+        return lambda _: bound.startswith(b"-")
+    if not bound.startswith((b"(", b"[")):
+        raise ReplyError("ERR min or max not valid string range item")
+    least = bound[1:] if if_equal else bound[1:] + b"\0"
+    return lambda entry: entry[1] >= least
+
+
+_KINDS: dict[bytes, type[_Interval]] = {b"BYSCORE": _ByScore, b"BYLEX": _ByMember}
+
+
+@dataclass(slots=True)
+class _Query:
+    """What a command's name leaves as None, its options may set."""
+
+    kind: type[_Interval] | None = None
+    descending: bool | None = None
+    stores: bool = False
+    with_scores: bool = False
+    offset: int = 0
+    count: int = -1
+
+    def run(self, c: Connection, key: bytes, words: Sequence[bytes]) -> list[Scored]:
+        self._parse_options(words[2:])
+        low, high = (
+            words[1::-1] if self.descending and self.kind not in (None, _ByRank) else words[:2]
+        )
+        interval = (self.kind or _ByRank)(low, high)
+        zset = c.db.read_as(key, SortedSet)
+        if zset is None:
+            return []
+        ranks = interval.ranks(zset, bool(self.descending))
+        if isinstance(interval, _ByRank):
+            return zset.at(ranks)
+        if self.offset < 0:
+            return []
+        return zset.at(ranks[self.offset :][: None if self.count < 0 else self.count])
+
+    def _parse_options(self, options: Sequence[bytes]) -> None:
+        place = 0
+        while place < len(options):
+            option = options[place].upper()
+            place += 1
+            if option == b"WITHSCORES" and not self.stores:
+                self.with_scores = True
+            elif option == b"LIMIT" and place + 2 <= len(options):
+                self.offset, self.count = map(to_int, options[place : place + 2])
+                place += 2
+            elif option == b"REV" and self.descending is None:
+                self.descending = True
+            elif option in _KINDS and self.kind is None:
+                self.kind = _KINDS[option]
+            else:
+                raise syntax_error()
+        if self.count != -1 and self.kind in (None, _ByRank):
+            raise ReplyError(
+                "ERR syntax error, LIMIT is only supported in combination with either BYSCORE or "
+                "BYLEX"
+            )
+        if self.with_scores and self.kind is _ByMember:
+            raise ReplyError("ERR syntax error, WITHSCORES not supported in combination with BYLEX")
+
+    def answer(self, c: Connection, key: bytes, words: Sequence[bytes]) -> Reply:
+        return members_reply(c, self.run(c, key, words), self.with_scores)
+
+
+def members_reply(c: Connection, entries: Sequence[Scored], with_scores: bool) -> Reply:
+    if with_scores:
+        return paired(c, ((member, score) for score, member in entries))
+    return [member for _, member in entries]
+
+
+@command("ZRANGE", -4, "readonly", ONE_KEY)
+def zrange(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _Query().answer(c, key, words)
+
+
+@command("ZREVRANGE", -4, "readonly", ONE_KEY)
+def zrevrange(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _Query(_ByRank, descending=True).answer(c, key, words)
+
+
+@command("ZRANGEBYSCORE", -4, "readonly", ONE_KEY)
+def zrangebyscore(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _Query(_ByScore, descending=False).answer(c, key, words)
+
+
+@command("ZREVRANGEBYSCORE", -4, "readonly", ONE_KEY)
+def zrevrangebyscore(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _Query(_ByScore, descending=True).answer(c, key, words)
+
+
+@command("ZRANGEBYLEX", -4, "readonly", ONE_KEY)
+def zrangebylex(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _Query(_ByMember, descending=False).answer(c, key, words)
+
+
+@command("ZREVRANGEBYLEX", -4, "readonly", ONE_KEY)
+def zrevrangebylex(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _Query(_ByMember, descending=True).answer(c, key, words)
+
+
+@command("ZRANGESTORE", -5, "write denyoom", TWO_KEYS)
+def zrangestore(c: Connection, target: bytes, key: bytes, *words: bytes) -> Reply:
+    scores = {member: score for score, member in _Query(stores=True).run(c, key, words)}
+    return store(c.db, target, SortedSet.of(scores, c.node.settings), ZSET, "zrangestore")
+
+
+def _count(c: Connection, key: bytes, interval: _Interval) -> int:
+    zset = c.db.read_as(key, SortedSet)
+    return len(interval.ranks(zset)) if zset else 0
+
+
+@command("ZCOUNT", 4, "readonly fast", ONE_KEY)
+def zcount(c: Connection, key: bytes, low: bytes, high: bytes) -> Reply:
+    return _count(c, key, _ByScore(low, high))
+
+
+@command("ZLEXCOUNT", 4, "readonly fast", ONE_KEY)
+def zlexcount(c: Connection, key: bytes, low: bytes, high: bytes) -> Reply:
+    return _count(c, key, _ByMember(low, high))
+
+
+def _remove(c: Connection, key: bytes, interval: _Interval, event: str) -> int:
+    zset = c.db.find_as(key, SortedSet)
+    removed = len(zset.take(interval.ranks(zset))) if zset else 0
+    if removed:
+        announce_removal(c.db, ZSET, event, key)
+    return removed
+
+
+@command("ZREMRANGEBYRANK", 4, "write", ONE_KEY)
+def zremrangebyrank(c: Connection, key: bytes, low: bytes, high: bytes) -> Reply:
+    return _remove(c, key, _ByRank(low, high), "zremrangebyrank")
+
+
+@command("ZREMRANGEBYSCORE", 4, "write", ONE_KEY)
+def zremrangebyscore(c: Connection, key: bytes, low: bytes, high: bytes) -> Reply:
+    return _remove(c, key, _ByScore(low, high), "zremrangebyscore")
+
+
+@command("ZREMRANGEBYLEX", 4, "write", ONE_KEY)
+def zremrangebylex(c: Connection, key: bytes, low: bytes, high: bytes) -> Reply:
+    return _remove(c, key, _ByMember(low, high), "zremrangebylex")

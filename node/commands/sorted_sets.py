@@ -1,0 +1,236 @@
+"""Sorted set commands that add, remove, pop and look up members."""
+
+import math
+from collections.abc import Sequence
+from itertools import takewhile
+
+from ..arguments import to_count, to_float, to_int_between, to_timeout_ms
+from ..blocking import Blocked
+from ..command_table import ONE_KEY, command, counted_keys
+from ..connection import Connection
+from ..elements import announce_removal, paired, parse_pick_count, pick_names, scan_step
+from ..notifications import ZSET
+from ..protocol.replies import (
+    NULL_ARRAY,
+    Reply,
+    ReplyError,
+    format_double,
+    syntax_error,
+    wrong_arity,
+)
+from ..values.sorted_set import SortedSet
+
+_ADD_FLAGS = frozenset({b"NX", b"XX", b"GT", b"LT", b"CH", b"INCR"})
+_KEYS_THEN_TIMEOUT = (1, -2, 1)
+_MIN, _MAX = b"MIN", b"MAX"
+
+_Scores = list[tuple[bytes, float]]
+
+
+def _parse_add(words: Sequence[bytes], *implied: bytes) -> tuple[set[bytes], _Scores]:
+    given = list(takewhile(_ADD_FLAGS.__contains__, map(bytes.upper, words)))
+    flags, pairs = {*given, *implied}, words[len(given) :]
+    if not pairs or len(pairs) % 2:
+        raise syntax_error()
+    if flags:
+        if flags >= {b"NX", b"XX"}:
+            raise ReplyError("ERR XX and NX options at the same time are not compatible")
+        if len(flags & {b"GT", b"LT", b"NX"}) > 1:
+            raise ReplyError("ERR GT, LT, and/or NX options at the same time are not compatible")
+        if b"INCR" in flags and len(pairs) > 2:
+            raise ReplyError("ERR INCR option supports a single increment-element pair")
+    return flags, list(zip(pairs[1::2], map(to_float, pairs[::2]), strict=True))
+
+
+def _new_score(old: float | None, score: float, flags: set[bytes]) -> float | None:
+    """What ZADD makes a member's score, or None if its flags leave the member alone."""
+    if old is None:
+        return None if b"XX" in flags else score
+    if b"NX" in flags:
+        return None
+    if b"INCR" in flags and math.isnan(score := old + score):
+        raise ReplyError("ERR resulting score is not a number (NaN)")
+    if (b"GT" in flags and score <= old) or (b"LT" in flags and score >= old):
+        return None
+    return score
+
+
+def _add(c: Connection, key: bytes, flags: set[bytes], scored: _Scores) -> Reply:
+    db, settings = c.db, c.node.settings
+    increments = b"INCR" in flags
+    zset = db.find_as(key, SortedSet)
+    if zset is None:
+        if b"XX" in flags:
+            return None if increments else 0
+        zset = SortedSet()
+        db.put(key, zset)
+    zset.reserve(len(scored), 0, settings)
+    before, changed, score = len(zset.entries), 0, None
+    for member, given in scored:
+        old = zset.entries.get(member)
+        score = _new_score(old, given, flags)
+        if score is not None and score != old:
+            zset.set(member, score, settings)
+            changed += 1
+    if changed:
+        db.notify(ZSET, "zincr" if increments else "zadd", key)
+    if increments:
+        return score
+    return changed if b"CH" in flags else len(zset.entries) - before
+
+
+@command("ZADD", -4, "write denyoom fast", ONE_KEY)
+def zadd(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _add(c, key, *_parse_add(words))
+
+
+@command("ZINCRBY", 4, "write denyoom fast", ONE_KEY)
+def zincrby(c: Connection, key: bytes, *words: bytes) -> Reply:
+    return _add(c, key, *_parse_add(words, b"INCR"))
+
+
+@command("ZREM", -3, "write fast", ONE_KEY)
+def zrem(c: Connection, key: bytes, *members: bytes) -> Reply:
+    zset = c.db.find_as(key, SortedSet)
+    removed = sum(map(zset.remove, members)) if zset else 0
+    if removed:
+        announce_removal(c.db, ZSET, "zrem", key)
+    return removed
+
+
+@command("ZCARD", 2, "readonly fast", ONE_KEY)
+def zcard(c: Connection, key: bytes) -> Reply:
+    return len(c.db.read_as(key, SortedSet) or ())
+
+
+@command("ZSCORE", 3, "readonly fast", ONE_KEY)
+def zscore(c: Connection, key: bytes, member: bytes) -> Reply:
+    zset = c.db.read_as(key, SortedSet)
+    return zset.entries.get(member) if zset else None
+
+
+@command("ZMSCORE", -3, "readonly fast", ONE_KEY)
+def zmscore(c: Connection, key: bytes, *members: bytes) -> Reply:
+    zset = c.db.read_as(key, SortedSet)
+    return list(map(zset.entries.get, members)) if zset else [None] * len(members)
+
+
+def _rank(
+    c: Connection, key: bytes, member: bytes, options: Sequence[bytes], descending: bool
+) -> Reply:
+    if len(options) > 1:
+        raise wrong_arity(c.node.cause)
+    if options and options[0].upper() != b"WITHSCORE":
+        raise syntax_error()
+    zset = c.db.read_as(key, SortedSet)
+    if zset is None or (score := zset.entries.get(member)) is None:
+        return NULL_ARRAY if options else None
+    rank = zset.ranks(descending)[zset.ranked.bisect_left((score, member))]
+    return [rank, score] if options else rank
+
+
+@command("ZRANK", -3, "readonly fast", ONE_KEY)
+def zrank(c: Connection, key: bytes, member: bytes, *options: bytes) -> Reply:
+    return _rank(c, key, member, options, descending=False)
+
+
+@command("ZREVRANK", -3, "readonly fast", ONE_KEY)
+def zrevrank(c: Connection, key: bytes, member: bytes, *options: bytes) -> Reply:
+    return _rank(c, key, member, options, descending=True)
+
+
+@command("ZRANDMEMBER", -2, "readonly", ONE_KEY)
+def zrandmember(c: Connection, key: bytes, count: bytes | None = None, *options: bytes) -> Reply:
+    if count is None:
+        zset = c.db.read_as(key, SortedSet)
+        return zset.pick(c.node.random) if zset else None
+    wanted, with_scores = parse_pick_count(count, options, b"WITHSCORES")
+    zset = c.db.read_as(key, SortedSet)
+    if zset is None:
+        return []
+    members = pick_names(zset, wanted, c.node.random)[::-1]  # Redis lists a whole set backwards
+    return paired(c, ((name, zset.entries[name]) for name in members)) if with_scores else members
+
+
+@command("ZSCAN", -3, "readonly", ONE_KEY)
+def zscan(c: Connection, key: bytes, cursor: bytes, *options: bytes) -> Reply:
+    zset, following, members, _ = scan_step(c, SortedSet, key, cursor, options)
+    # Only here does Redis 7.4 still print a skiplist's scores with 17 digits.
+    spell = format_double if zset.is_compact else b"%.17g".__mod__
+    return [following, [item for name in members for item in (name, spell(zset.entries[name]))]]
+
+
+def _pop(c: Connection, keys: Sequence[bytes], end: bytes, count: int) -> tuple[bytes, _Scores]:
+    """Pop from the first of `keys` that exists. Replicas get a plain pop from that key."""
+    c.node.effects = []
+    for key in keys:
+        zset = c.db.find_as(key, SortedSet)
+        if zset and count:
+            taken = zset.take(zset.ranks(descending=end == _MAX)[:count])
+            announce_removal(c.db, ZSET, "zpopmax" if end == _MAX else "zpopmin", key)
+            c.node.effects = [[b"ZPOP" + end, key, b"%d" % len(taken)]]
+            return key, [(member, score) for score, member in taken]
+    return b"", []
+
+
+def _pop_one_key(c: Connection, key: bytes, end: bytes, options: Sequence[bytes]) -> Reply:
+    if len(options) > 1:
+        raise syntax_error()
+    _, popped = _pop(c, [key], end, to_count(options[0]) if options else 1)
+    return popped[0] if popped and not options else paired(c, popped)
+
+
+@command("ZPOPMIN", -2, "write fast", ONE_KEY)
+def zpopmin(c: Connection, key: bytes, *options: bytes) -> Reply:
+    return _pop_one_key(c, key, _MIN, options)
+
+
+@command("ZPOPMAX", -2, "write fast", ONE_KEY)
+def zpopmax(c: Connection, key: bytes, *options: bytes) -> Reply:
+    return _pop_one_key(c, key, _MAX, options)
+
+
+def _pop_or_block(
+    c: Connection, keys: Sequence[bytes], end: bytes, count: int, timeout: bytes
+) -> tuple[bytes, _Scores]:
+    timeout_ms = to_timeout_ms(timeout, c.node.now)
+    key, popped = _pop(c, keys, end, count)
+    if not popped:
+        raise Blocked(keys, timeout_ms, SortedSet)
+    return key, popped
+
+
+@command("BZPOPMIN", -3, "write blocking fast", _KEYS_THEN_TIMEOUT)
+def bzpopmin(c: Connection, *words: bytes) -> Reply:
+    key, popped = _pop_or_block(c, words[:-1], _MIN, 1, words[-1])
+    return [key, *popped[0]]
+
+
+@command("BZPOPMAX", -3, "write blocking fast", _KEYS_THEN_TIMEOUT)
+def bzpopmax(c: Connection, *words: bytes) -> Reply:
+    key, popped = _pop_or_block(c, words[:-1], _MAX, 1, words[-1])
+    return [key, *popped[0]]
+
+
+def _parse_multi_pop(numkeys: bytes, words: Sequence[bytes]) -> tuple[Sequence[bytes], bytes, int]:
+    key_count = to_int_between(numkeys, 1, error="ERR numkeys should be greater than 0")
+    if key_count >= len(words) or (end := words[key_count].upper()) not in (_MIN, _MAX):
+        raise syntax_error()
+    count, options = 1, words[key_count + 1 :]
+    if len(options) > 1 and options[0].upper() == b"COUNT":
+        count = to_int_between(options[1], 1, error="ERR count should be greater than 0")
+        options = options[2:]
+    if options:
+        raise syntax_error()
+    return words[:key_count], end, count
+
+
+@command("ZMPOP", -4, "write", find_keys=counted_keys(1))
+def zmpop(c: Connection, numkeys: bytes, *words: bytes) -> Reply:
+    key, popped = _pop(c, *_parse_multi_pop(numkeys, words))
+    return [key, popped] if popped else NULL_ARRAY
+
+
+@command("BZMPOP", -5, "write blocking", find_keys=counted_keys(2))
+def bzmpop(c: Connection, timeout: bytes, numkeys: bytes, *words: bytes) -> Reply:
+    return list(_pop_or_block(c, *_parse_multi_pop(numkeys, words), timeout))
