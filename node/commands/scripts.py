@@ -1,0 +1,103 @@
+"""Lua scripts. SCRIPT DEBUG is not supported."""
+
+from ..arguments import to_int
+from ..command_table import command, counted_keys
+from ..connection import Connection
+from ..protocol.replies import Reply, ReplyError
+from ..scripting.cache import ScriptCache
+
+_FLAGS = "noscript stale skip_monitor no_mandatory_keys"
+_SHA_LENGTH = 40
+
+
+def _split_keys(
+    raw_count: bytes, rest: tuple[bytes, ...]
+) -> tuple[tuple[bytes, ...], tuple[bytes, ...]]:
+    count = to_int(raw_count)
+    if count > len(rest):
+        raise ReplyError("ERR Number of keys can't be greater than number of args")
+    if count < 0:
+        raise ReplyError("ERR Number of keys can't be negative")
+    return rest[:count], rest[count:]
+
+
+def _no_script() -> ReplyError:
+    return ReplyError("NOSCRIPT No matching script. Please use EVAL.")
+
+
+@command("EVAL", -3, _FLAGS, find_keys=counted_keys(2))
+def eval_(
+    c: Connection, source: bytes, key_count: bytes, *rest: bytes, read_only: bool = False
+) -> Reply:
+    keys, arguments = _split_keys(key_count, rest)
+    cache = ScriptCache.of(c.node)
+    return cache.run(c, cache.load(source, evictable=True), keys, arguments, read_only)
+
+
+@command("EVALSHA", -3, _FLAGS, find_keys=counted_keys(2))
+def evalsha(
+    c: Connection, sha: bytes, key_count: bytes, *rest: bytes, read_only: bool = False
+) -> Reply:
+    if len(sha) != _SHA_LENGTH:
+        raise _no_script()
+    keys, arguments = _split_keys(key_count, rest)
+    cache = ScriptCache.of(c.node)
+    script = cache.by_sha.get(sha.lower())
+    if script is None:
+        raise _no_script()
+    return cache.run(c, script, keys, arguments, read_only)
+
+
+@command("EVAL_RO", -3, f"readonly {_FLAGS}", find_keys=counted_keys(2))
+def eval_ro(c: Connection, *arguments: bytes) -> Reply:
+    return eval_(c, *arguments, read_only=True)
+
+
+@command("EVALSHA_RO", -3, f"readonly {_FLAGS}", find_keys=counted_keys(2))
+def evalsha_ro(c: Connection, *arguments: bytes) -> Reply:
+    return evalsha(c, *arguments, read_only=True)
+
+
+@command("SCRIPT LOAD", 3, "noscript stale")
+def script_load(c: Connection, source: bytes) -> Reply:
+    return ScriptCache.of(c.node).load(source, evictable=False).sha
+
+
+@command("SCRIPT EXISTS", -3, "noscript")
+def script_exists(c: Connection, *shas: bytes) -> Reply:
+    known = ScriptCache.of(c.node).by_sha
+    return [int(sha.lower() in known) for sha in shas]
+
+
+@command("SCRIPT FLUSH", -2, "noscript")
+def script_flush(c: Connection, *options: bytes) -> Reply:
+    if [option.upper() for option in options] not in ([], [b"SYNC"], [b"ASYNC"]):
+        raise ReplyError("ERR SCRIPT FLUSH only support SYNC|ASYNC option")
+    ScriptCache.of(c.node).flush()
+    return "OK"
+
+
+@command("SCRIPT KILL", 2, "noscript allow_busy")
+def script_kill(c: Connection) -> Reply:
+    running = ScriptCache.of(c.node).running
+    if running is None:
+        raise ReplyError("NOTBUSY No scripts in execution right now.")
+    running.kill()
+    return "OK"
+
+
+@command("SCRIPT HELP", 2, "loading stale")
+def script_help(c: Connection) -> Reply:
+    return [
+        "SCRIPT <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
+        "EXISTS <sha1> [<sha1> ...]",
+        "    Say which of these scripts this node has.",
+        "FLUSH [ASYNC|SYNC]",
+        "    Forget every script.",
+        "KILL",
+        "    Stop the running script, unless it has written.",
+        "LOAD <script>",
+        "    Compile and keep a script, and return its SHA-1.",
+        "HELP",
+        "    Print this help.",
+    ]

@@ -1,0 +1,80 @@
+"""A node's scripts. The Lua state is made for the first of them, and goes when they are flushed.
+
+As in Redis 7.4, scripts that came by SCRIPT LOAD stay, and those that came by EVAL are evicted,
+least recently used first. Replicas get a script's effects, never the script.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections import OrderedDict
+from typing import TYPE_CHECKING
+
+from ..connection import Connection
+from ..protocol.replies import Reply
+from .numbers import Rand48
+from .run import Run
+from .script import Script, split_shebang
+
+if TYPE_CHECKING:
+    from ..core import Node
+    from .interpreter import Interpreter
+
+MAX_EVAL_SCRIPTS = 500
+
+
+class ScriptCache:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._connection = Connection(node)
+        self._random = Rand48()
+        self.running: Run | None = None
+        self.flush()
+
+    @classmethod
+    def of(cls, node: Node) -> ScriptCache:
+        if cls not in node.extensions:
+            node.extensions[cls] = cls(node)
+        cache: ScriptCache = node.extensions[cls]
+        return cache
+
+    def flush(self) -> None:
+        self.by_sha: dict[bytes, Script] = {}
+        self._evictable: OrderedDict[bytes, None] = OrderedDict()
+        self._interpreter: Interpreter | None = None
+
+    def load(self, source: bytes, evictable: bool) -> Script:
+        sha = hashlib.sha1(source).hexdigest().encode()
+        if sha not in self.by_sha:
+            flags, code = split_shebang(source)
+            self.by_sha[sha] = Script(sha, flags, self._lua().compile(code))
+            if evictable:
+                self._evictable[sha] = None
+            if len(self._evictable) > MAX_EVAL_SCRIPTS:
+                del self.by_sha[self._evictable.popitem(last=False)[0]]
+        return self.by_sha[sha]
+
+    def run(
+        self,
+        caller: Connection,
+        script: Script,
+        keys: tuple[bytes, ...],
+        arguments: tuple[bytes, ...],
+        read_only: bool,
+    ) -> Reply:
+        run = self.running = Run(caller, self._connection, script, keys, read_only)
+        if script.sha in self._evictable:
+            self._evictable.move_to_end(script.sha)
+        try:
+            return self._lua().execute(run, keys, arguments)
+        finally:
+            self.running = None
+            run.finish()
+
+    def _lua(self) -> Interpreter:
+        if self._interpreter is None:
+            from ..settings import REDIS_VERSION
+            from .interpreter import Interpreter
+
+            self._interpreter = Interpreter(REDIS_VERSION, self._random)
+        return self._interpreter

@@ -1,0 +1,189 @@
+"""One run of a script: what it may do, and what other clients get while it overstays.
+
+Its commands go through `dispatch.call` on a connection that no client can see, so they replicate
+as effects and the node's time stands still. Nothing that changes keys runs between two of them.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+from .. import dispatch
+from ..command_table import Command, HttpRequestError, resolve
+from ..protocol.replies import Reply, ReplyError
+from ..protocol.slots import key_slot
+from .script import NO_SHEBANG, Script
+
+if TYPE_CHECKING:
+    from ..connection import Connection
+    from ..view import View
+
+_KILLED = b"ERR Script killed by user with SCRIPT KILL..."
+_OOM = "OOM command not allowed when used memory > 'maxmemory'."
+_PUBLISHING = frozenset({"publish", "spublish"})
+
+# How a redirect's message starts, and what a script is told instead.
+_CLUSTER_ERRORS = {
+    "CLUSTERDOWN The cluster is down and": (
+        "Script attempted to execute a write command while the cluster is down and readonly"
+    ),
+    "CLUSTERDOWN The": "Script attempted to access a key while the cluster is down",
+    "CLUSTERDOWN": "Script attempted to access a slot not served",
+    "CROSSSLOT": (
+        "Command '{}' in script attempted to access keys that don't hash to the same slot"
+    ),
+    "TRYAGAIN": (
+        "Unable to execute multiple keys command '{}' in script because undeclared keys were "
+        "accessed during rehashing of the slot"
+    ),
+    "": "Script attempted to access a non local key in a cluster node",
+}
+
+
+class Run:
+    def __init__(
+        self,
+        caller: Connection,
+        connection: Connection,
+        script: Script,
+        keys: tuple[bytes, ...],
+        read_only: bool,
+    ) -> None:
+        """Raises ReplyError if the script may not start."""
+        node = self._node = caller.node
+        self.script = script
+        self.connection = connection
+        self._caller = caller
+        self._slot_key = keys[0] if keys else None
+        self._read_only = read_only or "no-writes" in script.flags
+        self._out_of_memory = "allow-oom" not in script.flags and node.memory.is_over_limit()
+        self._replicated = True
+        self._has_written = False
+        self._killed = False
+        if NO_SHEBANG not in script.flags:
+            self._check_declared_flags()
+        self._cause = node.cause
+        self._started_real_ms = node.host.real_ms()
+        connection.db, connection.resp = caller.db, 2
+        connection.readonly, connection.asking = caller.readonly, caller.asking
+        connection.write_offset = caller.write_offset
+
+    def finish(self) -> None:
+        node, caller = self._node, self._caller
+        caller.write_offset = self.connection.write_offset
+        node.cause = self._cause
+        if node.script_busy:
+            node.script_busy = False
+            node.refresh()
+            caller.suspended = caller.closed
+            caller.expect_output()  # the flushes meanwhile took it off the list
+        if self._elapsed_ms() >= 1:
+            node.took_long = True
+
+    def kill(self) -> None:
+        if self._has_written:
+            raise ReplyError(
+                "UNKILLABLE Sorry the script already executed write commands against the dataset. "
+                "You can either wait the script termination or kill the server in a hard way "
+                "using the SHUTDOWN NOSAVE command."
+            )
+        self._killed = True
+
+    # What the script calls
+
+    def call(self, argv: list[bytes]) -> Reply:
+        try:
+            command = self._resolve(argv)
+            self._admit(command, argv)
+        except ReplyError as error:
+            return error
+        if command.writes and not self._replicated:
+            flags = tuple(flag for flag in command.flags if flag != "write")
+            command = dataclasses.replace(command, flags=flags)
+        self.connection.command = command
+        return dispatch.call(self.connection, command, argv)
+
+    def is_command(self, argv: list[bytes]) -> bool:
+        return self._find(argv) is not None
+
+    def set_resp(self, version: int) -> None:
+        self.connection.resp = version
+
+    def set_replicated(self, replicated: bool) -> None:
+        self._replicated = replicated
+
+    def reason_to_stop(self) -> bytes | None:
+        """Called every so many instructions. Past the threshold, other clients get their BUSY."""
+        node = self._node
+        if not node.script_busy:
+            if not 0 < node.settings["busy-reply-threshold"] <= self._elapsed_ms():
+                return None
+            self._caller.suspended = node.script_busy = True
+            node.refresh()
+        # Blocked clients must not see what the script has written until it ends.
+        ready, node.blocking.ready = node.blocking.ready, {}
+        try:
+            node.host.serve_others()
+        finally:
+            node.blocking.ready = ready | node.blocking.ready
+        return _KILLED if self._killed else None
+
+    # Checks, in Redis's order
+
+    def _check_declared_flags(self) -> None:
+        flags = self.script.flags
+        may_write = "no-writes" not in flags
+        if may_write:
+            if self._out_of_memory:
+                raise ReplyError(_OOM)
+            self._node.replication.check_writable()
+        if self._node.view and "no-cluster" in flags:
+            raise ReplyError("ERR Can not run script on cluster, 'no-cluster' flag is set.")
+        if may_write and self._read_only:
+            raise ReplyError("ERR Can not execute a script with write flag using *_ro command.")
+
+    def _find(self, argv: list[bytes]) -> Command | None:
+        found = self._node.commands.get(argv[0].upper())
+        if found and found.subcommands and len(argv) > 1:
+            return found.subcommands.get(argv[1].upper())
+        return found
+
+    def _resolve(self, argv: list[bytes]) -> Command:
+        try:
+            return resolve(argv, self._node.commands)
+        except (ReplyError, HttpRequestError):
+            if self._find(argv):
+                raise ReplyError(
+                    "ERR Wrong number of args calling Redis command from script"
+                ) from None
+            raise ReplyError("ERR Unknown Redis command called from script") from None
+
+    def _admit(self, command: Command, argv: list[bytes]) -> None:
+        if "noscript" in command.flags:
+            raise ReplyError("ERR This Redis command is not allowed from script")
+        if self._read_only and (command.writes or command.name in _PUBLISHING):
+            raise ReplyError("ERR Write commands are not allowed from read-only scripts.")
+        if not self._has_written:  # afterwards, refusing would leave the script half done
+            if command.writes:
+                self._node.replication.check_writable()
+            if self._out_of_memory and "denyoom" in command.flags:
+                raise ReplyError(_OOM)
+            self._has_written = command.writes
+        if self._node.view:
+            self._check_slot(self._node.view, command, argv)
+
+    def _check_slot(self, view: View, command: Command, argv: list[bytes]) -> None:
+        if redirect := view.redirect(self.connection, command, argv):
+            start = next(filter(redirect.message.startswith, _CLUSTER_ERRORS))
+            raise ReplyError("ERR " + _CLUSTER_ERRORS[start].format(command.name))
+        if "allow-cross-slot-keys" not in self.script.flags and (keys := command.keys(argv)):
+            if self._slot_key is None:
+                self._slot_key = keys[0]
+            elif key_slot(keys[0]) != key_slot(self._slot_key):
+                raise ReplyError(
+                    "ERR Script attempted to access keys that do not hash to the same slot"
+                )
+
+    def _elapsed_ms(self) -> float:
+        return self._node.host.real_ms() - self._started_real_ms
