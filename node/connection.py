@@ -45,6 +45,7 @@ class Connection:
         self.silent_replies = 0.0  # how many replies CLIENT REPLY still suppresses
         self.readonly = False
         self.asking = False
+        self.no_evict = False
         self.write_offset = 0
 
         self.transaction: list[tuple[Command, list[bytes]]] | None = None

@@ -24,6 +24,7 @@ from .keyspace import Keyspace
 from .memory import Memory
 from .notifications import published_classes
 from .order import by_hash, by_slot_then_hash
+from .pause import Pause
 from .persistence import Persistence
 from .ports import Host
 from .pubsub import PubSub
@@ -32,9 +33,6 @@ from .replication import Replication
 from .settings import Settings
 from .stats import Stats
 from .view import View
-
-REDIS_VERSION = "7.4.1"
-STANDALONE_DATABASES = 16
 
 
 @dataclass(frozen=True)
@@ -52,15 +50,6 @@ class Boot:
     node_timeout_ms: int = 15_000
     settings: dict[str, str] = field(default_factory=dict)
     disabled_commands: list[str] = field(default_factory=list)
-
-
-@dataclass
-class Pause:
-    """CLIENT PAUSE. Like a blocking command, it ends on simulated or real time."""
-
-    everything: bool
-    until: float
-    until_real_ms: float
 
 
 class Node:

@@ -12,6 +12,9 @@ from typing import Any
 from .notifications import format_flags, parse_flags
 from .protocol.integers import INT64_MAX, parse_int
 
+REDIS_VERSION = "7.4.1"
+STANDALONE_DATABASES = 16
+
 _INT32_MAX = 2**31 - 1
 _UNITS = {"": 1, "b": 1, "k": 10**3, "m": 10**6, "g": 10**9, "kb": 2**10, "mb": 2**20, "gb": 2**30}
 _BUFFER_CLASSES = {"normal": "normal", "slave": "slave", "replica": "slave", "pubsub": "pubsub"}
@@ -26,7 +29,15 @@ class Setting:
     default: str
     parse: Callable[[str], Any] = str
     format: Callable[[Any], str] = str
-    mutable: bool = True
+
+
+def from_raw(raw: bytes) -> str:
+    """A client's bytes as the text of a setting. `to_raw` gives the same bytes back."""
+    return raw.decode(errors="surrogateescape")
+
+
+def to_raw(value: str) -> bytes:
+    return value.encode(errors="surrogateescape")
 
 
 def _in_range(value: int, low: int, high: int) -> int:
@@ -37,7 +48,7 @@ def _in_range(value: int, low: int, high: int) -> int:
 
 def integer(default: int, low: int = 0, high: int = _INT32_MAX) -> Setting:
     def parse(raw: str) -> int:
-        value = parse_int(raw.encode())
+        value = parse_int(to_raw(raw))
         if value is None:
             raise ValueError("argument couldn't be parsed into an integer")
         return _in_range(value, low, high)
@@ -77,6 +88,27 @@ def choice(default: str, *options: str) -> Setting:
     return Setting(default, parse)
 
 
+def only_default(setting: Setting) -> Setting:
+    """For a setting whose other values would change what clients see, in ways not simulated."""
+
+    def parse(raw: str) -> Any:
+        value = setting.parse(raw)
+        if setting.format(value) != setting.default:
+            raise ValueError(f"shardsim supports only '{setting.default}'")
+        return value
+
+    return Setting(setting.default, parse, setting.format)
+
+
+def _parse_save_points(raw: str) -> str:
+    numbers = raw.split(" ") if raw else []
+    if len(numbers) % 2 or not all(re.fullmatch(r"[0-9]{1,18}", n) for n in numbers):
+        raise ValueError("Invalid save parameters")
+    if not all(map(int, numbers[::2])):
+        raise ValueError("Invalid save parameters")
+    return " ".join(str(int(number)) for number in numbers)
+
+
 def _parse_buffer_limits(raw: str) -> dict[str, tuple[int, int, int]]:
     words = raw.split(" ")
     if len(words) % 4:
@@ -98,6 +130,35 @@ def _parse_buffer_limits(raw: str) -> dict[str, tuple[int, int, int]]:
 def _format_buffer_limits(limits: dict[str, tuple[int, int, int]]) -> str:
     return " ".join(f"{name} {' '.join(map(str, numbers))}" for name, numbers in limits.items())
 
+
+# Accepted, checked and shown, because tools set them. They tune what a node does not have.
+WITHOUT_EFFECT: dict[str, Setting] = {
+    "save": Setting("", _parse_save_points),  # Redis's default saves by itself; a node never does
+    "appendonly": boolean(False),
+    "appendfsync": choice("everysec", "everysec", "always", "no"),
+    "aof-use-rdb-preamble": boolean(True),
+    "auto-aof-rewrite-percentage": integer(100),
+    "auto-aof-rewrite-min-size": memory(64 * 2**20),
+    "stop-writes-on-bgsave-error": boolean(True),
+    "rdbcompression": boolean(True),
+    "sanitize-dump-payload": choice("no", "no", "yes", "clients"),
+    "list-compress-depth": integer(0),
+    "activerehashing": boolean(True),
+    "lazyfree-lazy-eviction": boolean(False),
+    "lazyfree-lazy-expire": boolean(False),
+    "lazyfree-lazy-server-del": boolean(False),
+    "lazyfree-lazy-user-del": boolean(False),
+    "lazyfree-lazy-user-flush": boolean(False),
+    "replica-lazy-flush": boolean(False),
+    "repl-diskless-sync": boolean(True),
+    "repl-diskless-sync-delay": integer(5),
+    "tcp-keepalive": integer(300),
+    "loglevel": choice("notice", "debug", "verbose", "notice", "warning", "nothing"),
+    "slowlog-log-slower-than": integer(10_000, -1, INT64_MAX),
+    "slowlog-max-len": integer(128, high=INT64_MAX),
+    "latency-monitor-threshold": integer(0, high=INT64_MAX),
+    "latency-tracking": boolean(True),
+}
 
 SETTINGS: dict[str, Setting] = {
     "notify-keyspace-events": Setting("", parse_flags, format_flags),
@@ -132,6 +193,24 @@ SETTINGS: dict[str, Setting] = {
     "list-max-listpack-size": integer(-2, -(2**31)),
     "stream-node-max-entries": integer(100, high=INT64_MAX),
     "stream-node-max-bytes": memory(4096),
+    "timeout": only_default(integer(0)),
+    "maxmemory-clients": only_default(memory(0)),
+    "replica-read-only": only_default(boolean(True)),
+    "replica-serve-stale-data": only_default(boolean(True)),
+    "replica-ignore-maxmemory": only_default(boolean(True)),
+    "cluster-replica-no-failover": only_default(boolean(False)),
+    **WITHOUT_EFFECT,
+}
+
+# Older names, which Redis still answers to.
+ALIASES = {
+    "lua-time-limit": "busy-reply-threshold",
+    "hash-max-ziplist-entries": "hash-max-listpack-entries",
+    "hash-max-ziplist-value": "hash-max-listpack-value",
+    "zset-max-ziplist-entries": "zset-max-listpack-entries",
+    "zset-max-ziplist-value": "zset-max-listpack-value",
+    "list-max-ziplist-size": "list-max-listpack-size",
+    **{name.replace("replica", "slave"): name for name in SETTINGS if "replica" in name},
 }
 
 
@@ -143,7 +222,8 @@ def _defaults() -> dict[str, Any]:
 class Settings(dict[str, Any]):
     def __init__(self, boot: Mapping[str, str]) -> None:
         super().__init__(_defaults())
-        for name, raw in boot.items():
+        for typed, raw in boot.items():
+            name = ALIASES.get(typed, typed)
             self[name] = self.parsed(name, raw)
 
     def parsed(self, name: str, raw: str) -> Any:

@@ -1,6 +1,6 @@
 """Counters, under the names that INFO gives them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 
 @dataclass(slots=True)
@@ -16,3 +16,7 @@ class Stats:
     sync_partial_ok: int = 0
     client_output_buffer_limit_disconnections: int = 0
     expiry_keys_examined: int = 0  # not in Redis: keys looked at by ticks that had a dead key
+
+    def reset(self) -> None:
+        for counter in fields(self):
+            setattr(self, counter.name, 0)

@@ -1,0 +1,87 @@
+"""CONFIG. A change holds for this node alone, until it restarts, and SET is all or nothing."""
+
+from ..command_table import command
+from ..connection import Connection
+from ..glob import matcher
+from ..protocol.replies import Reply, ReplyError, syntax_error, text
+from ..settings import ALIASES, SETTINGS, STANDALONE_DATABASES, from_raw, to_raw
+from .help import declare_help
+
+_ADMIN = "admin noscript loading stale"
+
+
+def _fixed_at_start(c: Connection) -> dict[str, str]:
+    """Redis can change `port`, `bind` and `cluster-node-timeout` as it runs; shardsim cannot."""
+    boot = c.node.boot
+    return {
+        "bind": boot.host,
+        "port": str(boot.port),
+        "databases": str(STANDALONE_DATABASES if boot.standalone else 1),
+        "cluster-enabled": "no" if boot.standalone else "yes",
+        "cluster-node-timeout": str(boot.node_timeout_ms),
+        "dir": "",  # a node writes no files
+    }
+
+
+def _refusal(name: str, reason: object) -> ReplyError:
+    return ReplyError(f"ERR CONFIG SET failed (possibly related to argument '{name}') - {reason}")
+
+
+@command("CONFIG GET", -3, _ADMIN)
+def config_get(c: Connection, *patterns: bytes) -> Reply:
+    fixed = _fixed_at_start(c)
+    names = [name.encode() for name in (*SETTINGS, *ALIASES, *fixed)]
+    spellings: dict[bytes, bytes] = {}  # a name asked for in full comes back as it was typed
+    for pattern in patterns:
+        for name in filter(matcher(pattern, ignore_case=True), names):
+            spellings.setdefault(name, pattern if pattern.lower() == name else name)
+
+    def shown(name: str) -> str:
+        return fixed[name] if name in fixed else c.node.settings.shown(ALIASES.get(name, name))
+
+    return {spelling: to_raw(shown(text(name))) for name, spelling in spellings.items()}
+
+
+@command("CONFIG SET", -4, _ADMIN)
+def config_set(c: Connection, *pairs: bytes) -> Reply:
+    if len(pairs) % 2:
+        raise syntax_error()
+    fixed = _fixed_at_start(c)
+    requested: dict[str, bytes] = {}
+    for typed, raw in zip(map(text, pairs[::2]), pairs[1::2], strict=True):
+        name = typed.lower()
+        if name in fixed:
+            raise _refusal(
+                typed, f"can't set {'protected' if name == 'dir' else 'immutable'} config"
+            )
+        if name not in SETTINGS and name not in ALIASES:
+            raise ReplyError(
+                f"ERR Unknown option or number of arguments for CONFIG SET - '{typed}'"
+            )
+        if name in requested:
+            raise _refusal(typed, "duplicate parameter")
+        requested[name] = raw
+    changes = {}
+    for name, raw in requested.items():
+        setting = ALIASES.get(name, name)
+        try:
+            changes[setting] = c.node.settings.parsed(setting, from_raw(raw))
+        except ValueError as reason:
+            raise _refusal(name, reason) from None
+    c.node.settings.update(changes)
+    c.node.refresh()
+    return "OK"
+
+
+@command("CONFIG RESETSTAT", 2, _ADMIN)
+def resetstat(c: Connection) -> Reply:
+    c.node.stats.reset()
+    return "OK"
+
+
+@command("CONFIG REWRITE", 2, _ADMIN)
+def rewrite(c: Connection) -> Reply:
+    raise ReplyError("ERR The server is running without a config file")
+
+
+declare_help("CONFIG")

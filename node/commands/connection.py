@@ -1,0 +1,116 @@
+"""The handshake and its undoing. There is one user, `default`, whose password is `requirepass`."""
+
+import re
+from hmac import compare_digest
+
+from ..arguments import to_int
+from ..command_table import command
+from ..connection import Connection
+from ..protocol.replies import Reply, ReplyError, syntax_error, text, wrong_arity
+from ..settings import REDIS_VERSION, to_raw
+
+DEFAULT_USER = b"default"
+_ALWAYS_ALLOWED = "noscript loading stale fast no_auth allow_busy"
+_ONE_WORD = re.compile(rb"[!-~]*")
+
+
+def check_one_word(value: bytes, what: str = "Client names") -> None:
+    """CLIENT LIST shows `value` between spaces, so it may hold only visible ASCII."""
+    if not _ONE_WORD.fullmatch(value):
+        raise ReplyError(f"ERR {what} cannot contain spaces, newlines or special characters.")
+
+
+def _authenticate(c: Connection, user: bytes, password: bytes) -> None:
+    required = to_raw(c.node.settings["requirepass"])
+    if user != DEFAULT_USER or (required and not compare_digest(password, required)):
+        raise ReplyError("WRONGPASS invalid username-password pair or user is disabled.")
+    c.authenticated = True
+
+
+@command("PING", -1, "fast")
+def ping(c: Connection, *message: bytes) -> Reply:
+    if len(message) > 1:
+        raise wrong_arity("ping")
+    if c.subscribed and c.resp == 2:
+        return [b"pong", b"".join(message)]
+    return message[0] if message else "PONG"
+
+
+@command("ECHO", 2, "loading stale fast")
+def echo(c: Connection, message: bytes) -> Reply:
+    return message
+
+
+@command("AUTH", -2, _ALWAYS_ALLOWED)
+def auth(c: Connection, *credentials: bytes) -> Reply:
+    if len(credentials) > 2:
+        raise syntax_error()
+    if len(credentials) == 1 and not c.node.settings["requirepass"]:
+        raise ReplyError(
+            "ERR AUTH <password> called without any password configured for the default user. "
+            "Are you sure your configuration is correct?"
+        )
+    _authenticate(c, *(DEFAULT_USER, *credentials)[-2:])
+    return "OK"
+
+
+@command("HELLO", -1, _ALWAYS_ALLOWED)
+def hello(c: Connection, *arguments: bytes) -> Reply:
+    version = c.resp
+    if arguments:
+        version = to_int(arguments[0], "ERR Protocol version is not an integer or out of range")
+        if version not in (2, 3):
+            raise ReplyError("NOPROTO unsupported protocol version")
+    credentials = name = None
+    place = 1
+    while place < len(arguments):
+        option, values = arguments[place], arguments[place + 1 : place + 3]
+        if option.upper() == b"AUTH" and len(values) == 2:
+            credentials = values
+            place += 3
+        elif option.upper() == b"SETNAME" and values:
+            check_one_word(name := values[0])
+            place += 2
+        else:
+            raise ReplyError(f"ERR Syntax error in HELLO option '{text(option)}'")
+    if credentials:
+        _authenticate(c, *credentials)
+    if not c.authenticated:
+        raise ReplyError(
+            "NOAUTH HELLO must be called with the client already authenticated, otherwise the "
+            "HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and "
+            "select the RESP protocol version at the same time"
+        )
+    if name is not None:
+        c.set_name(name)
+    c.set_resp(version)
+    return {
+        b"server": b"redis",
+        b"version": REDIS_VERSION.encode(),
+        b"proto": version,
+        b"id": c.id,
+        b"mode": b"cluster" if c.node.view else b"standalone",
+        b"role": b"master" if c.node.replication.primary is None else b"replica",
+        b"modules": [],
+    }
+
+
+@command("QUIT", -1, _ALWAYS_ALLOWED)
+def quit_(c: Connection, *_: bytes) -> Reply:
+    c.closing = True
+    return "OK"
+
+
+@command("RESET", 1, _ALWAYS_ALLOWED)
+def reset(c: Connection) -> Reply:
+    node = c.node
+    c.discard_transaction()
+    node.pubsub.unsubscribe_all(c, "reset")
+    node.clients.monitors.pop(c, None)
+    c.db = node.database(0)
+    c.set_name(b"")
+    c.set_resp(c.link.default_resp if c.link else 2)
+    c.authenticated = not node.settings["requirepass"]
+    c.silent_replies = 0
+    c.readonly = c.asking = c.no_evict = False
+    return "RESET"

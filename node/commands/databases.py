@@ -1,0 +1,66 @@
+"""Commands on whole databases. None of them emits an event, and none expires a key."""
+
+from collections.abc import Iterable, Sequence
+
+from ..arguments import to_int_between
+from ..command_table import command
+from ..connection import Connection
+from ..keyspace import Keyspace
+from ..protocol.replies import Reply, ReplyError, syntax_error
+from ..settings import STANDALONE_DATABASES
+
+
+def to_database_index(raw: bytes, error: str | None = None) -> int:
+    return to_int_between(raw, -(2**31), 2**31 - 1, error)
+
+
+def database_at(c: Connection, index: int) -> Keyspace:
+    if not 0 <= index < STANDALONE_DATABASES:
+        raise ReplyError("ERR DB index is out of range")
+    return c.node.database(index)
+
+
+def _flush(c: Connection, databases: Iterable[Keyspace], mode: Sequence[bytes]) -> Reply:
+    if [word.upper() for word in mode] not in ([], [b"SYNC"], [b"ASYNC"]):
+        raise syntax_error()
+    for db in databases:
+        db.flush()
+        c.node.note("flushed", db=db.index)
+    return "OK"
+
+
+@command("SELECT", 2, "loading stale fast")
+def select(c: Connection, raw_index: bytes) -> Reply:
+    index = to_database_index(raw_index)
+    if c.node.view and index:
+        raise ReplyError("ERR SELECT is not allowed in cluster mode")
+    c.db = database_at(c, index)
+    return "OK"
+
+
+@command("DBSIZE", 1, "readonly fast")
+def dbsize(c: Connection) -> Reply:
+    return len(c.db.data)
+
+
+@command("FLUSHDB", -1, "write")
+def flushdb(c: Connection, *mode: bytes) -> Reply:
+    return _flush(c, [c.db], mode)
+
+
+@command("FLUSHALL", -1, "write")
+def flushall(c: Connection, *mode: bytes) -> Reply:
+    return _flush(c, c.node.databases.values(), mode)
+
+
+@command("SWAPDB", 3, "write fast")
+def swapdb(c: Connection, raw_first: bytes, raw_second: bytes) -> Reply:
+    if c.node.view:
+        raise ReplyError("ERR SWAPDB is not allowed in cluster mode")
+    first = to_database_index(raw_first, "ERR invalid first DB index")
+    second = to_database_index(raw_second, "ERR invalid second DB index")
+    one, other = database_at(c, first), database_at(c, second)
+    if one is not other:
+        one.swap(other)
+        c.node.note("swapped", db=first, other=second)
+    return "OK"

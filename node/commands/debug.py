@@ -1,0 +1,63 @@
+"""DEBUG. Redis refuses it unless `enable-debug-command` is set; a node always allows it."""
+
+from collections.abc import Callable
+
+from ..arguments import parse_float
+from ..command_table import command
+from ..connection import Connection
+from ..payload import to_payload
+from ..protocol.integers import parse_int
+from ..protocol.replies import Reply, ReplyError, text
+from ..values.base import Collection
+from ..values.string import string_encoding
+from .help import help_lines, subcommand_syntax_error
+
+MAX_SLEEP_SECONDS = 600
+_LRU_CLOCK_SECONDS = 2**24
+
+
+def _set_active_expire(c: Connection, enabled: bytes) -> Reply:
+    c.node.expiry.active = bool(parse_int(enabled))
+    return "OK"
+
+
+def _sleep(c: Connection, raw_seconds: bytes) -> Reply:
+    """Stop the whole node for real seconds. A frozen clock stays where it is."""
+    seconds = max(parse_float(raw_seconds) or 0, 0)
+    if seconds > MAX_SLEEP_SECONDS:
+        raise ReplyError(f"ERR sleep is longer than shardsim's limit, {MAX_SLEEP_SECONDS} seconds")
+    c.node.host.sleep(seconds)
+    c.node.took_long = True
+    return "OK"
+
+
+def _object(c: Connection, key: bytes) -> Reply:
+    """Shows a dead key too, and leaves it. The length is that of shardsim's own DUMP."""
+    value = c.db.data.get(key)
+    if value is None:
+        raise ReplyError("ERR no such key")
+    encoding = value.encoding() if isinstance(value, Collection) else string_encoding(value)
+    used_at_seconds = c.db.used_at[key] // 1000
+    return (
+        f"Value at:0x0 refcount:1 encoding:{encoding} serializedlength:{len(to_payload(value))} "
+        f"lru:{used_at_seconds % _LRU_CLOCK_SECONDS} "
+        f"lru_seconds_idle:{c.node.now // 1000 - used_at_seconds}"
+    )
+
+
+# Redis does not list these in its command table. Each takes one argument.
+_SUBCOMMANDS: dict[bytes, Callable[[Connection, bytes], Reply]] = {
+    b"OBJECT": _object,
+    b"SET-ACTIVE-EXPIRE": _set_active_expire,
+    b"SLEEP": _sleep,
+}
+
+
+@command("DEBUG", -2, "admin noscript loading stale")
+def debug(c: Connection, subcommand: bytes, *arguments: bytes) -> Reply:
+    name = subcommand.upper()
+    if name == b"HELP" and not arguments:
+        return help_lines("DEBUG", [*_SUBCOMMANDS, name])
+    if name not in _SUBCOMMANDS or len(arguments) != 1:
+        raise subcommand_syntax_error("DEBUG", text(subcommand))
+    return _SUBCOMMANDS[name](c, arguments[0])

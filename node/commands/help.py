@@ -1,0 +1,25 @@
+"""HELP subcommands. They list what shardsim has, so their text is not Redis's."""
+
+from ..command_table import command
+from ..connection import Connection
+from ..protocol.replies import Reply, ReplyError, text
+
+
+def help_lines(container: str, subcommands: list[bytes]) -> list[str]:
+    heading = f"{container} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:"
+    return [heading, *sorted(map(text, subcommands))]
+
+
+def declare_help(container: str) -> None:
+    """Give a command that has subcommands its HELP. Call it after declaring them."""
+
+    @command(f"{container} HELP", 2, "loading stale")
+    def list_subcommands(c: Connection) -> Reply:
+        return help_lines(container, list(c.node.commands[container.encode()].subcommands))
+
+
+def subcommand_syntax_error(container: str, subcommand: str) -> ReplyError:
+    return ReplyError(
+        f"ERR unknown subcommand or wrong number of arguments for '{subcommand[:128]}'. "
+        f"Try {container} HELP."
+    )
