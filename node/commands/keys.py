@@ -1,0 +1,168 @@
+"""Commands on keys of any type. A key that is renamed, moved or copied takes its deadline along."""
+
+from ..arguments import to_int_between
+from ..command_table import ALL_KEYS, ONE_KEY, TWO_KEYS, command
+from ..connection import Connection
+from ..keyspace import Keyspace
+from ..notifications import GENERIC
+from ..protocol.replies import Reply, ReplyError, syntax_error
+from ..scan import name_filter, parse_scan
+from ..values.base import Collection, Value, type_name
+
+_RANDOM_TRIES = 100
+
+
+@command("DEL", -2, "write", ALL_KEYS)
+@command("UNLINK", -2, "write fast", ALL_KEYS)
+def del_(c: Connection, *keys: bytes) -> Reply:
+    deleted = 0
+    for key in keys:
+        if c.db.find(key, touch=False) is not None:
+            c.db.delete(key)
+            deleted += 1
+    return deleted
+
+
+@command("EXISTS", -2, "readonly fast", ALL_KEYS)
+def exists(c: Connection, *keys: bytes) -> Reply:
+    return sum(c.db.read(key, touch=False) is not None for key in keys)
+
+
+@command("TOUCH", -2, "readonly fast", ALL_KEYS)
+def touch(c: Connection, *keys: bytes) -> Reply:
+    return sum(c.db.read(key) is not None for key in keys)
+
+
+@command("TYPE", 2, "readonly fast", ONE_KEY)
+def type_(c: Connection, key: bytes) -> Reply:
+    value = c.db.read(key, touch=False)
+    return "none" if value is None else type_name(value)
+
+
+# Renaming, moving and copying
+
+
+def place(db: Keyspace, key: bytes, value: Value, deadline: int | None) -> None:
+    """Store `value` as a `new` key. Whatever was there, dead or alive, goes without an event."""
+    if key in db.data:
+        db.remove(key)
+    db.put(key, value)
+    if deadline is not None:
+        db.set_deadline(key, deadline)
+
+
+def _transfer(db: Keyspace, key: bytes, target_db: Keyspace, target: bytes, verb: str) -> None:
+    memory = db.node.memory
+    deadline = db.deadlines.get(key)
+    place(target_db, target, db.data[key], deadline)
+    if memory.counts_uses:
+        memory.set_frequency(target_db, target, memory.frequency(db, key))
+    db.remove(key)
+    db.notify(GENERIC, f"{verb}_from", key, deadline)
+    target_db.notify(GENERIC, f"{verb}_to", target)
+
+
+def _rename(db: Keyspace, key: bytes, target: bytes, replace: bool) -> int:
+    if db.find(key) is None:
+        raise ReplyError("ERR no such key")
+    if key == target or (db.find(target) is not None and not replace):
+        return 0
+    _transfer(db, key, db, target, "rename")
+    return 1
+
+
+@command("RENAME", 3, "write", TWO_KEYS)
+def rename(c: Connection, key: bytes, target: bytes) -> Reply:
+    _rename(c.db, key, target, replace=True)
+    return "OK"
+
+
+@command("RENAMENX", 3, "write fast", TWO_KEYS)
+def renamenx(c: Connection, key: bytes, target: bytes) -> Reply:
+    return _rename(c.db, key, target, replace=False)
+
+
+def _database(c: Connection, raw_index: bytes) -> Keyspace:
+    index = to_int_between(raw_index, -(2**31), 2**31 - 1)
+    if not 0 <= index < (1 if c.node.view else 16):
+        raise ReplyError("ERR DB index is out of range")
+    return c.node.database(index)
+
+
+def _same_object() -> ReplyError:
+    return ReplyError("ERR source and destination objects are the same")
+
+
+@command("MOVE", 3, "write fast", ONE_KEY)
+def move(c: Connection, key: bytes, index: bytes) -> Reply:
+    if c.node.view:
+        raise ReplyError("ERR MOVE is not allowed in cluster mode")
+    target_db = _database(c, index)
+    if target_db is c.db:
+        raise _same_object()
+    if c.db.find(key) is None or target_db.find(key) is not None:
+        return 0
+    _transfer(c.db, key, target_db, key, "move")
+    return 1
+
+
+@command("COPY", -3, "write denyoom", TWO_KEYS)
+def copy(c: Connection, key: bytes, target: bytes, *options: bytes) -> Reply:
+    target_db, replace = c.db, False
+    words = iter(options)
+    for word in words:
+        if word.upper() == b"REPLACE":
+            replace = True
+        elif word.upper() == b"DB" and (index := next(words, None)) is not None:
+            target_db = _database(c, index)
+        else:
+            raise syntax_error()
+    if target_db is c.db and key == target:
+        raise _same_object()
+    value = c.db.read(key)
+    if value is None or (target_db.find(target) is not None and not replace):
+        return 0
+    twin = value.load(value.dump()) if isinstance(value, Collection) else value[:]
+    place(target_db, target, twin, c.db.deadlines.get(key))
+    target_db.notify(GENERIC, "copy_to", target)
+    return 1
+
+
+# Finding keys
+
+
+@command("KEYS", 2, "readonly")
+def keys_(c: Connection, pattern: bytes) -> Reply:
+    db = c.db
+    found = [key for key in filter(name_filter(pattern), db.data) if not db.is_dead(key)]
+    # In the order of insertion, the answer would let a test rely on what Redis does not give.
+    return sorted(found, key=db.order.position)
+
+
+@command("SCAN", -2, "readonly")
+def scan(c: Connection, cursor: bytes, *words: bytes) -> Reply:
+    options = parse_scan(cursor, words, allow_type=True)
+    following, page = c.db.order.scan(options.cursor, options.count)
+    found = []
+    for key in filter(options.matches, page):
+        value = c.db.find(key, touch=False)
+        if value is not None and options.type in (None, type_name(value)):
+            found.append(key)
+    return b"%d" % following, found
+
+
+@command("RANDOMKEY", 1, "readonly")
+def randomkey(c: Connection) -> Reply:
+    db = c.db
+    tries = 0
+    while db.data:
+        key = db.order.pick(c.node.random)
+        if db.find(key, touch=False) is not None:
+            return key
+        tries += key in db.data  # dead, and only hidden
+        if tries == _RANDOM_TRIES:
+            if c.node.replication.primary is not None and len(db.deadlines) == len(db.data):
+                return key  # as a real replica does
+            # A paused Redis that holds only dead keys goes on trying for ever.
+            return next(filter(db.is_alive, db.data), None)
+    return None

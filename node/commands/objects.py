@@ -1,0 +1,170 @@
+"""Commands about how a value is stored: OBJECT, MEMORY USAGE, DUMP and RESTORE."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..arguments import to_int
+from ..command_table import ONE_KEY, command
+from ..connection import Connection
+from ..notifications import GENERIC
+from ..payload import from_payload, to_payload
+from ..protocol.integers import INT64_MAX, parse_int
+from ..protocol.replies import Reply, ReplyError, syntax_error
+from ..values.base import Collection
+from ..values.string import string_encoding
+from .keys import place
+
+_KEY_AFTER_SUBCOMMAND = (2, 2, 1)
+_SHARED_INTEGERS = range(10_000)
+_SHARED_REFCOUNT = 2**31 - 1
+_SWITCHING_POLICIES = (
+    "Please note that when switching between policies at runtime LRU and LFU data will take some "
+    "time to adjust."
+)
+
+
+@command("OBJECT ENCODING", 3, "readonly", _KEY_AFTER_SUBCOMMAND)
+def object_encoding(c: Connection, key: bytes) -> Reply:
+    value = c.db.read(key, touch=False)
+    if value is None:
+        return None
+    return (value.encoding() if isinstance(value, Collection) else string_encoding(value)).encode()
+
+
+@command("OBJECT REFCOUNT", 3, "readonly", _KEY_AFTER_SUBCOMMAND)
+def object_refcount(c: Connection, key: bytes) -> Reply:
+    """Redis keeps one copy of each small integer, unless eviction must tell their uses apart."""
+    value = c.db.read(key, touch=False)
+    if value is None:
+        return None
+    if c.node.memory.limit and c.node.settings["maxmemory-policy"].endswith(("lru", "lfu")):
+        return 1
+    number = parse_int(value) if type(value) is bytes else None
+    return _SHARED_REFCOUNT if number is not None and number in _SHARED_INTEGERS else 1
+
+
+@command("OBJECT IDLETIME", 3, "readonly", _KEY_AFTER_SUBCOMMAND)
+def object_idletime(c: Connection, key: bytes) -> Reply:
+    if c.db.read(key, touch=False) is None:
+        return None
+    if c.node.memory.counts_uses:
+        raise ReplyError(
+            f"ERR An LFU maxmemory policy is selected, idle time not tracked. {_SWITCHING_POLICIES}"
+        )
+    return max(0, c.node.now // 1000 - c.db.used_at[key] // 1000)
+
+
+@command("OBJECT FREQ", 3, "readonly", _KEY_AFTER_SUBCOMMAND)
+def object_freq(c: Connection, key: bytes) -> Reply:
+    if c.db.read(key, touch=False) is None:
+        return None
+    if not c.node.memory.counts_uses:
+        raise ReplyError(
+            "ERR An LFU maxmemory policy is not selected, access frequency not tracked. "
+            + _SWITCHING_POLICIES
+        )
+    return c.node.memory.frequency(c.db, key)
+
+
+@command("OBJECT HELP", 2, "loading stale")
+def object_help(c: Connection) -> Reply:
+    return [
+        "OBJECT <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
+        "ENCODING <key>",
+        "    Name the representation that Redis would use for the value.",
+        "FREQ <key>",
+        "    Give the logarithmic count of recent uses, under an LFU policy.",
+        "IDLETIME <key>",
+        "    Give the seconds since the last use, under any other policy.",
+        "REFCOUNT <key>",
+        "    Give the number of references to the value.",
+        "HELP",
+        "    Print this help.",
+    ]
+
+
+@command("MEMORY USAGE", -3, "readonly", _KEY_AFTER_SUBCOMMAND)
+def memory_usage(c: Connection, key: bytes, *options: bytes) -> Reply:
+    """An estimate, which SAMPLES does not refine. A dead key counts, and stays."""
+    words = iter(options)
+    for word in words:
+        samples = next(words, None)
+        if word.upper() != b"SAMPLES" or samples is None or to_int(samples) < 0:
+            raise syntax_error()
+    return c.node.memory.key_bytes(c.db, key) if key in c.db.data else None
+
+
+@command("MEMORY HELP", 2, "loading stale")
+def memory_help(c: Connection) -> Reply:
+    return [
+        "MEMORY <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
+        "USAGE <key> [SAMPLES <count>]",
+        "    Estimate the bytes that Redis would use for the key and its value.",
+        "HELP",
+        "    Print this help.",
+    ]
+
+
+@command("DUMP", 2, "readonly", ONE_KEY)
+def dump(c: Connection, key: bytes) -> Reply:
+    value = c.db.read(key)
+    return None if value is None else to_payload(value)
+
+
+@dataclass(slots=True)
+class _RestoreOptions:
+    replace: bool = False
+    absolute_ttl: bool = False
+    idle_seconds: int | None = None
+    frequency: int | None = None
+
+
+def _parse_restore(options: Sequence[bytes]) -> _RestoreOptions:
+    parsed = _RestoreOptions()
+    words = iter(options)
+    for word in words:
+        option = word.upper()
+        if option == b"REPLACE":
+            parsed.replace = True
+        elif option == b"ABSTTL":
+            parsed.absolute_ttl = True
+        elif (argument := next(words, None)) is None:
+            raise syntax_error()
+        elif option == b"IDLETIME" and parsed.frequency is None:
+            parsed.idle_seconds = to_int(argument)
+            if parsed.idle_seconds < 0:
+                raise ReplyError("ERR Invalid IDLETIME value, must be >= 0")
+        elif option == b"FREQ" and parsed.idle_seconds is None:
+            parsed.frequency = to_int(argument)
+            if not 0 <= parsed.frequency <= 255:
+                raise ReplyError("ERR Invalid FREQ value, must be >= 0 and <= 255")
+        else:
+            raise syntax_error()
+    return parsed
+
+
+@command("RESTORE", -4, "write denyoom", ONE_KEY)
+@command("RESTORE-ASKING", -4, "write denyoom asking", ONE_KEY)
+def restore(c: Connection, key: bytes, raw_ttl: bytes, payload: bytes, *words: bytes) -> Reply:
+    node, db = c.node, c.db
+    options = _parse_restore(words)
+    if not options.replace and db.find(key) is not None:
+        raise ReplyError("BUSYKEY Target key name already exists.")
+    ttl_ms = to_int(raw_ttl)
+    if ttl_ms < 0:
+        raise ReplyError("ERR Invalid TTL value, must be >= 0")
+    value = from_payload(payload)
+
+    deadline = ttl_ms if options.absolute_ttl else node.now + ttl_ms
+    if ttl_ms and not node.now < deadline <= INT64_MAX:  # in Redis, too large wraps into the past
+        if key in db.data:
+            db.delete(key)
+        return "OK"
+    place(db, key, value, deadline if ttl_ms else None)
+    if node.memory.counts_uses:
+        if options.frequency is not None:
+            node.memory.set_frequency(db, key, options.frequency)
+    elif options.idle_seconds:
+        db.used_at[key] = max(0, node.now - options.idle_seconds * 1000)
+    db.notify(GENERIC, "restore", key)
+    return "OK"
