@@ -122,6 +122,7 @@ def call(c: Connection, command: Command, argv: list[bytes]) -> Reply:
         return blocked.timeout_reply if blocked.nested_reply is ... else blocked.nested_reply
     if node.replication.streaming:
         _replicate(c, command, argv)
+    node.effects = None
     return reply
 
 
