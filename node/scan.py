@@ -6,7 +6,7 @@ call `parse_cursor` first.
 
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from .arguments import to_int
 from .glob import matcher
@@ -16,7 +16,8 @@ from .protocol.replies import ReplyError, syntax_error, text
 _UNSIGNED = re.compile(rb"\s*+([+-]?)(?=\d)0*+(\d{0,20})")
 
 
-class ScanOptions(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class ScanOptions:
     cursor: int
     count: int
     matches: Callable[[bytes], object]  # truthy for all names if there is no MATCH

@@ -9,7 +9,7 @@ from ..arguments import to_int, to_int_between
 from ..command_table import ONE_KEY, command
 from ..connection import Connection
 from ..notifications import STRING
-from ..protocol.integers import parse_int
+from ..protocol.integers import INT64_MAX, parse_int
 from ..protocol.replies import Reply, ReplyError, syntax_error
 from ..values.string import as_buffer, clamp_range, editable, fits
 
@@ -157,16 +157,18 @@ class _Field:
 
     def successor(self, old: int) -> int | None:
         """What a write makes of `old`, or None if it fails."""
+        highest = self.wrapped(self.lowest - 1)
+        exact = self.argument
         if self.operation == b"INCRBY":
-            exact = old + self.argument
-        else:  # to Redis, a negative number for an unsigned field is a huge one
-            exact = self.argument if self.signed else self.argument % 2**64
+            exact += old
+        elif exact < 0 and (not self.signed or (self.width < 64 and highest - exact > INT64_MAX)):
+            exact += 2**64  # Redis's own arithmetic overflows, and finds the number too large
         wrapped = self.wrapped(exact)
         if wrapped == exact or self.overflow == b"WRAP":
             return wrapped
         if self.overflow == b"FAIL":
             return None
-        return self.lowest if exact < self.lowest else self.wrapped(self.lowest - 1)
+        return self.lowest if exact < self.lowest else highest
 
 
 def _parse_field(

@@ -1,6 +1,5 @@
 """Commands on keys of any type. A key that is renamed, moved or copied takes its deadline along."""
 
-from ..arguments import to_int_between
 from ..command_table import ALL_KEYS, ONE_KEY, TWO_KEYS, command
 from ..connection import Connection
 from ..keyspace import Keyspace
@@ -8,6 +7,7 @@ from ..notifications import GENERIC
 from ..protocol.replies import Reply, ReplyError, syntax_error
 from ..scan import name_filter, parse_scan
 from ..values.base import Collection, Value, type_name
+from .databases import database_at, to_database_index
 
 _RANDOM_TRIES = 100
 
@@ -83,10 +83,10 @@ def renamenx(c: Connection, key: bytes, target: bytes) -> Reply:
 
 
 def _database(c: Connection, raw_index: bytes) -> Keyspace:
-    index = to_int_between(raw_index, -(2**31), 2**31 - 1)
-    if not 0 <= index < (1 if c.node.view else 16):
+    index = to_database_index(raw_index)
+    if c.node.view and index:  # a node of a cluster has only one
         raise ReplyError("ERR DB index is out of range")
-    return c.node.database(index)
+    return database_at(c, index)
 
 
 def _same_object() -> ReplyError:

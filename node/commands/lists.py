@@ -7,12 +7,14 @@ from ..arguments import to_count, to_int, to_int_between, to_timeout_ms
 from ..blocking import Blocked
 from ..command_table import ONE_KEY, TWO_KEYS, command, counted_keys
 from ..connection import Connection
+from ..multi_pop import parse_multi_pop
 from ..notifications import LIST
 from ..protocol.integers import INT64_MAX
 from ..protocol.replies import NULL_ARRAY, Reply, ReplyError, syntax_error, wrong_arity
 from ..values.list import List
 
 _KEYS_THEN_TIMEOUT = (1, -2, 1)
+_ENDS = (b"LEFT", b"RIGHT")
 
 
 def _changed(c: Connection, key: bytes, items: List, event: str) -> None:
@@ -23,7 +25,7 @@ def _changed(c: Connection, key: bytes, items: List, event: str) -> None:
 
 
 def _is_left(word: bytes) -> bool:
-    if word.upper() not in (b"LEFT", b"RIGHT"):
+    if word.upper() not in _ENDS:
         raise syntax_error()
     return word.upper() == b"LEFT"
 
@@ -231,28 +233,16 @@ def brpop(c: Connection, *words: bytes) -> Reply:
     return key, element
 
 
-def _parse_multi_pop(words: Sequence[bytes]) -> tuple[Sequence[bytes], bool, int]:
-    """`numkeys key [key ...] LEFT|RIGHT [COUNT count]`"""
-    end = 1 + to_int_between(words[0], 1, error="ERR numkeys should be greater than 0")
-    if end >= len(words):
-        raise syntax_error()
-    left, options, count = _is_left(words[end]), words[end + 1 :], 1
-    if len(options) >= 2 and options[0].upper() == b"COUNT":
-        count = to_int_between(options[1], 1, error="ERR count should be greater than 0")
-        options = options[2:]
-    if options:
-        raise syntax_error()
-    return words[1:end], left, count
-
-
 @command("LMPOP", -4, "write", find_keys=counted_keys(1))
-def lmpop(c: Connection, *words: bytes) -> Reply:
-    return _pop_first(c, *_parse_multi_pop(words)) or NULL_ARRAY
+def lmpop(c: Connection, numkeys: bytes, *words: bytes) -> Reply:
+    keys, end, count = parse_multi_pop(numkeys, words, _ENDS)
+    return _pop_first(c, keys, _is_left(end), count) or NULL_ARRAY
 
 
 @command("BLMPOP", -5, "write blocking", find_keys=counted_keys(2))
-def blmpop(c: Connection, timeout: bytes, *words: bytes) -> Reply:
-    return _pop_or_block(c, timeout, *_parse_multi_pop(words))
+def blmpop(c: Connection, timeout: bytes, numkeys: bytes, *words: bytes) -> Reply:
+    keys, end, count = parse_multi_pop(numkeys, words, _ENDS)
+    return _pop_or_block(c, timeout, keys, _is_left(end), count)
 
 
 # Moving

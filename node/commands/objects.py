@@ -1,5 +1,7 @@
 """Commands about how a value is stored: OBJECT, MEMORY USAGE, DUMP and RESTORE."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,8 +12,9 @@ from ..notifications import GENERIC
 from ..payload import from_payload, to_payload
 from ..protocol.integers import INT64_MAX, parse_int
 from ..protocol.replies import Reply, ReplyError, syntax_error
-from ..values.base import Collection
+from ..values.base import Collection, Value
 from ..values.string import string_encoding
+from .help import declare_help
 from .keys import place
 
 _KEY_AFTER_SUBCOMMAND = (2, 2, 1)
@@ -23,9 +26,17 @@ _SWITCHING_POLICIES = (
 )
 
 
+def _peek(c: Connection, key: bytes) -> Value | None:
+    """A lookup that INFO counts, but that is neither a use of the key nor a `keymiss`."""
+    value = c.db.find(key, touch=False)
+    c.node.stats.keyspace_hits += value is not None
+    c.node.stats.keyspace_misses += value is None
+    return value
+
+
 @command("OBJECT ENCODING", 3, "readonly", _KEY_AFTER_SUBCOMMAND)
 def object_encoding(c: Connection, key: bytes) -> Reply:
-    value = c.db.read(key, touch=False)
+    value = _peek(c, key)
     if value is None:
         return None
     return (value.encoding() if isinstance(value, Collection) else string_encoding(value)).encode()
@@ -34,7 +45,7 @@ def object_encoding(c: Connection, key: bytes) -> Reply:
 @command("OBJECT REFCOUNT", 3, "readonly", _KEY_AFTER_SUBCOMMAND)
 def object_refcount(c: Connection, key: bytes) -> Reply:
     """Redis keeps one copy of each small integer, unless eviction must tell their uses apart."""
-    value = c.db.read(key, touch=False)
+    value = _peek(c, key)
     if value is None:
         return None
     if c.node.memory.limit and c.node.settings["maxmemory-policy"].endswith(("lru", "lfu")):
@@ -45,7 +56,7 @@ def object_refcount(c: Connection, key: bytes) -> Reply:
 
 @command("OBJECT IDLETIME", 3, "readonly", _KEY_AFTER_SUBCOMMAND)
 def object_idletime(c: Connection, key: bytes) -> Reply:
-    if c.db.read(key, touch=False) is None:
+    if _peek(c, key) is None:
         return None
     if c.node.memory.counts_uses:
         raise ReplyError(
@@ -56,7 +67,7 @@ def object_idletime(c: Connection, key: bytes) -> Reply:
 
 @command("OBJECT FREQ", 3, "readonly", _KEY_AFTER_SUBCOMMAND)
 def object_freq(c: Connection, key: bytes) -> Reply:
-    if c.db.read(key, touch=False) is None:
+    if _peek(c, key) is None:
         return None
     if not c.node.memory.counts_uses:
         raise ReplyError(
@@ -64,23 +75,6 @@ def object_freq(c: Connection, key: bytes) -> Reply:
             + _SWITCHING_POLICIES
         )
     return c.node.memory.frequency(c.db, key)
-
-
-@command("OBJECT HELP", 2, "loading stale")
-def object_help(c: Connection) -> Reply:
-    return [
-        "OBJECT <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
-        "ENCODING <key>",
-        "    Name the representation that Redis would use for the value.",
-        "FREQ <key>",
-        "    Give the logarithmic count of recent uses, under an LFU policy.",
-        "IDLETIME <key>",
-        "    Give the seconds since the last use, under any other policy.",
-        "REFCOUNT <key>",
-        "    Give the number of references to the value.",
-        "HELP",
-        "    Print this help.",
-    ]
 
 
 @command("MEMORY USAGE", -3, "readonly", _KEY_AFTER_SUBCOMMAND)
@@ -94,15 +88,8 @@ def memory_usage(c: Connection, key: bytes, *options: bytes) -> Reply:
     return c.node.memory.key_bytes(c.db, key) if key in c.db.data else None
 
 
-@command("MEMORY HELP", 2, "loading stale")
-def memory_help(c: Connection) -> Reply:
-    return [
-        "MEMORY <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
-        "USAGE <key> [SAMPLES <count>]",
-        "    Estimate the bytes that Redis would use for the key and its value.",
-        "HELP",
-        "    Print this help.",
-    ]
+declare_help("OBJECT")
+declare_help("MEMORY")
 
 
 @command("DUMP", 2, "readonly", ONE_KEY)

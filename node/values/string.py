@@ -57,6 +57,7 @@ def clamp_range(start: int, end: int, length: int) -> range:
 
 
 def string_encoding(value: bytes | bytearray) -> str:
+    """Unlike in Redis, a whole number that INCRBYFLOAT wrote is an `int` like any other."""
     if isinstance(value, bytearray) or len(value) > _MAX_EMBEDDED_BYTES:
         return "raw"
     return "embstr" if parse_int(value) is None else "int"
