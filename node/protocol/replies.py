@@ -27,7 +27,7 @@ NULL_ARRAY = Marker.NULL_ARRAY
 NO_REPLY = Marker.NO_REPLY
 
 Reply: TypeAlias = (
-    "int | float | str | bytes | ReplyError | Marker | Sequence[Reply] | Mapping[Any, Reply] | None"
+    int | float | str | bytes | ReplyError | Marker | Sequence["Reply"] | Mapping[Any, "Reply"] | None
 )
 
 
@@ -73,7 +73,7 @@ def format_double(value: float) -> bytes:
     if value.is_integer() and 0 < abs(value) <= 2**62:
         return b"%d" % value
     shortest = repr(value)
-    if "e" not in shortest and abs(value) >= 0.001:
+    if "e" not in shortest and value and (0.001 <= abs(value) < 10_000 or "." not in shortest[:-7]):
         return shortest.encode()
     if value == 0 or value != value:
         return shortest.removesuffix(".0").encode()
