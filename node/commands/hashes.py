@@ -188,7 +188,7 @@ def hrandfield(c: Connection, key: bytes, count: bytes | None = None, *options: 
 
 
 def _pickable(c: Connection, key: bytes) -> Table[bytes] | None:
-    """The living fields. Where Redis may not remove the dead ones it picks them too; we hide them."""
+    """The living fields. Redis picks dead ones where it may not remove them; we hide them."""
     hash_ = c.db.read_as(key, Hash)
     if hash_ is None or not hash_.has_dead(c.node):
         return hash_

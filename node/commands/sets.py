@@ -1,5 +1,6 @@
 """Set commands. Results are built member by member, as Redis builds them, since that decides their
-encoding and so their order.
+encoding and so their order. A union or difference that is only answered comes in hash table order,
+unless all its inputs are intsets.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +14,7 @@ from ..notifications import SET
 from ..protocol.integers import parse_int
 from ..protocol.replies import Reply, ReplyError, SetReply, syntax_error
 from ..values.set import INTSET, Set
-from ..values.table import LISTPACK
+from ..values.table import HASHTABLE, LISTPACK
 
 _MEMBERS_PER_SREM = 1024  # how Redis splits a large SPOP for its replicas
 
@@ -74,7 +75,7 @@ def spop(c: Connection, key: bytes, count: bytes | None = None, *excess: bytes) 
     if not set_ or not wanted:
         return None if count is None else SetReply()
     if count is not None and wanted >= len(set_):
-        members = list(Set.of(set_, node.settings))
+        members = list(_union(c, [set_], stored=False))
         node.effects = [[b"DEL", key]]
     else:
         members = set_.sample(wanted, node.random)
@@ -165,28 +166,34 @@ def sintercard(c: Connection, numkeys: bytes, *words: bytes) -> Reply:
     return sum(1 for _ in islice(_in_all(smallest.entries, others), limit or None))
 
 
-def _union(c: Connection, keys: Sequence[bytes]) -> Set:
-    return Set.of(chain.from_iterable(_read_all(c, keys)), c.node.settings)
+def _first_encoding(sets: Sequence[Set], stored: bool) -> str:
+    is_numeric = all(each.encoding() == INTSET for each in sets if each)
+    return INTSET if stored or is_numeric else HASHTABLE
+
+
+def _union(c: Connection, sets: Sequence[Set], stored: bool) -> Set:
+    return Set.of(chain.from_iterable(sets), c.node.settings, _first_encoding(sets, stored))
 
 
 @command("SUNION", -2, "readonly", ALL_KEYS)
 def sunion(c: Connection, *keys: bytes) -> Reply:
-    return SetReply(_union(c, keys))
+    return SetReply(_union(c, _read_all(c, keys), stored=False))
 
 
 @command("SUNIONSTORE", -3, "write denyoom", ALL_KEYS)
 def sunionstore(c: Connection, target: bytes, *keys: bytes) -> Reply:
-    return store(c.db, target, _union(c, keys), SET, "sunionstore")
+    return store(c.db, target, _union(c, _read_all(c, keys), stored=True), SET, "sunionstore")
 
 
-def _difference(c: Connection, keys: Sequence[bytes]) -> Set:
+def _difference(c: Connection, sets: Sequence[Set], stored: bool) -> Set:
     """Filter the first set, or copy it and remove the others, whichever Redis finds cheaper."""
-    first, *rest = _read_all(c, keys)
+    first, *rest = sets
+    encoding = _first_encoding(sets, stored)
     others = [other for other in rest if other]
     if len(first) * (len(others) + 1) // 2 <= len(first) + sum(map(len, others)):
         kept = (name for name in first if not any(name in other.entries for other in others))
-        return Set.of(kept, c.node.settings)
-    result = Set.of(first, c.node.settings)
+        return Set.of(kept, c.node.settings, encoding)
+    result = Set.of(first, c.node.settings, encoding)
     for member in chain.from_iterable(other.entries for other in others):
         result.remove(member)
     return result
@@ -194,9 +201,9 @@ def _difference(c: Connection, keys: Sequence[bytes]) -> Set:
 
 @command("SDIFF", -2, "readonly", ALL_KEYS)
 def sdiff(c: Connection, *keys: bytes) -> Reply:
-    return SetReply(_difference(c, keys))
+    return SetReply(_difference(c, _read_all(c, keys), stored=False))
 
 
 @command("SDIFFSTORE", -3, "write denyoom", ALL_KEYS)
 def sdiffstore(c: Connection, target: bytes, *keys: bytes) -> Reply:
-    return store(c.db, target, _difference(c, keys), SET, "sdiffstore")
+    return store(c.db, target, _difference(c, _read_all(c, keys), stored=True), SET, "sdiffstore")

@@ -24,15 +24,24 @@ class _Interval(ABC):
     def __init__(self, low: bytes, high: bytes) -> None: ...
 
     @abstractmethod
-    def ranks(self, zset: SortedSet, descending: bool = False) -> range:
-        """The ranks inside the interval, in the order of answering."""
+    def ranks(self, zset: SortedSet, descending: bool = False, offset: int = 0) -> range:
+        """The ranks inside the interval, in the order of answering, from LIMIT's offset on."""
+
+
+def _window(zset: SortedSet, ranks: range, descending: bool, offset: int) -> range:
+    # A negative offset selects nothing, but in a skiplist counts from the end of the range.
+    if offset < (0 if zset.is_compact else -len(ranks)):
+        return range(0)
+    return ranks[:: -1 if descending else 1][offset:]
 
 
 class _ByRank(_Interval):
+    """LIMIT is accepted only with a count of -1, and then its offset is ignored."""
+
     def __init__(self, low: bytes, high: bytes) -> None:
         self._first, self._last = to_int(low), to_int(high)
 
-    def ranks(self, zset: SortedSet, descending: bool = False) -> range:
+    def ranks(self, zset: SortedSet, descending: bool = False, offset: int = 0) -> range:
         return zset.ranks(descending)[self._first : self._last + 1 or None]
 
 
@@ -41,10 +50,10 @@ class _ByScore(_Interval):
         self._low, self._high = _score_bound(low), _score_bound(high)
         self._skips_low, self._skips_high = low.startswith(b"("), high.startswith(b"(")
 
-    def ranks(self, zset: SortedSet, descending: bool = False) -> range:
+    def ranks(self, zset: SortedSet, descending: bool = False, offset: int = 0) -> range:
         start = zset.count_below(self._low, inclusive=self._skips_low)
         stop = zset.count_below(self._high, inclusive=not self._skips_high)
-        return range(start, stop)[:: -1 if descending else 1]
+        return _window(zset, range(start, stop), descending, offset)
 
 
 def _score_bound(raw: bytes) -> float:
@@ -61,23 +70,26 @@ class _ByMember(_Interval):
         self._has_started = _is_past(low, if_equal=low.startswith(b"["))
         self._has_ended = _is_past(high, if_equal=high.startswith(b"("))
 
-    def ranks(self, zset: SortedSet, descending: bool = False) -> range:
+    def ranks(self, zset: SortedSet, descending: bool = False, offset: int = 0) -> range:
         ranked = zset.ranked
         if ranked[0][0] != ranked[-1][0] and zset.is_compact:
-            return self._walk(zset, descending)
+            return self._walk(zset, descending, offset)
         start = bisect_left(ranked, True, key=self._has_started)
         stop = bisect_left(ranked, True, key=self._has_ended)
-        return range(start, stop)[:: -1 if descending else 1]
+        return _window(zset, range(start, stop), descending, offset)
 
-    def _walk(self, zset: SortedSet, descending: bool) -> range:
+    def _walk(self, zset: SortedSet, descending: bool, offset: int) -> range:
         """With mixed scores the answer is unspecified, but a listpack's is always the same."""
         started = list(map(self._has_started, zset.ranked))
         not_ended = [not self._has_ended(entry) for entry in zset.ranked]
-        if not (started[-1] and not_ended[0]):
+        if offset < 0 or not (started[-1] and not_ended[0]):
             return range(0)
         entered, inside = (not_ended, started) if descending else (started, not_ended)
         ranks = zset.ranks(descending)
         ranks = ranks[entered[:: ranks.step].index(True) :]
+        if not inside[ranks[0]]:
+            return range(0)
+        ranks = ranks[offset:]
         return ranks[: len(list(takewhile(inside.__getitem__, ranks)))]
 
 
@@ -114,12 +126,8 @@ class _Query:
         zset = c.db.read_as(key, SortedSet)
         if zset is None:
             return []
-        ranks = interval.ranks(zset, bool(self.descending))
-        if isinstance(interval, _ByRank):
-            return zset.at(ranks)
-        if self.offset < 0:
-            return []
-        return zset.at(ranks[self.offset :][: None if self.count < 0 else self.count])
+        ranks = interval.ranks(zset, bool(self.descending), self.offset)
+        return zset.at(ranks[: None if self.count < 0 else self.count])
 
     def _parse_options(self, options: Sequence[bytes]) -> None:
         place = 0

@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from itertools import takewhile
 
-from ..arguments import to_count, to_float, to_int_between, to_timeout_ms
+from ..arguments import to_count, to_float, to_timeout_ms
 from ..blocking import Blocked
 from ..command_table import ONE_KEY, command, counted_keys
 from ..connection import Connection
 from ..elements import announce_removal, paired, parse_pick_count, pick_names, scan_step
+from ..multi_pop import parse_multi_pop
 from ..notifications import ZSET
 from ..protocol.replies import (
     NULL_ARRAY,
@@ -212,25 +213,12 @@ def bzpopmax(c: Connection, *words: bytes) -> Reply:
     return [key, *popped[0]]
 
 
-def _parse_multi_pop(numkeys: bytes, words: Sequence[bytes]) -> tuple[Sequence[bytes], bytes, int]:
-    key_count = to_int_between(numkeys, 1, error="ERR numkeys should be greater than 0")
-    if key_count >= len(words) or (end := words[key_count].upper()) not in (_MIN, _MAX):
-        raise syntax_error()
-    count, options = 1, words[key_count + 1 :]
-    if len(options) > 1 and options[0].upper() == b"COUNT":
-        count = to_int_between(options[1], 1, error="ERR count should be greater than 0")
-        options = options[2:]
-    if options:
-        raise syntax_error()
-    return words[:key_count], end, count
-
-
 @command("ZMPOP", -4, "write", find_keys=counted_keys(1))
 def zmpop(c: Connection, numkeys: bytes, *words: bytes) -> Reply:
-    key, popped = _pop(c, *_parse_multi_pop(numkeys, words))
+    key, popped = _pop(c, *parse_multi_pop(numkeys, words, (_MIN, _MAX)))
     return [key, popped] if popped else NULL_ARRAY
 
 
 @command("BZMPOP", -5, "write blocking", find_keys=counted_keys(2))
 def bzmpop(c: Connection, timeout: bytes, numkeys: bytes, *words: bytes) -> Reply:
-    return list(_pop_or_block(c, *_parse_multi_pop(numkeys, words), timeout))
+    return list(_pop_or_block(c, *parse_multi_pop(numkeys, words, (_MIN, _MAX)), timeout))

@@ -132,7 +132,8 @@ class Hash(Table[bytes], Collection):
         if self._timers is None:
             return iter(self.entries)
         deadlines = self._timers.of
-        volatile = sorted(reversed(deadlines), key=deadlines.__getitem__)
+        latest_first = reversed(deadlines)  # which is how equal deadlines stay
+        volatile = sorted(latest_first, key=deadlines.__getitem__)
         return chain(volatile, (field for field in self.entries if field not in deadlines))
 
     def _entry_bytes(self, name: bytes) -> int:

@@ -23,7 +23,7 @@ class Set(Table[None], Collection):
         return cls(LISTPACK if expected <= settings["set-max-listpack-entries"] else HASHTABLE)
 
     @classmethod
-    def of(cls, members: Iterable[bytes], settings: Settings, encoding: str = INTSET) -> Self:
+    def of(cls, members: Iterable[bytes], settings: Settings, encoding: str) -> Self:
         """What adding `members` one by one to an empty set gives."""
         made = cls(encoding)
         for member in members:
