@@ -82,10 +82,10 @@ def execute(c: Connection, argv: list[bytes]) -> Reply:
                 c.discard_transaction()
                 return redirect
             raise redirect
-        if node.guarded or c.subscribed:
+        if node.guarded or c.subscribed or node.clients.monitors:
             _check_state(c, command)
     except ReplyError as error:
-        return _reject(c, command, error)
+        return reject(c, command, error)
     if c.transaction is not None and command.name not in _NEVER_QUEUED:
         c.transaction.append((command, argv))
         return "QUEUED"
@@ -108,8 +108,8 @@ def call(c: Connection, command: Command, argv: list[bytes]) -> Reply:
     node = c.node
     node.cause = command.name
     node.stats.total_commands_processed += 1
-    if node.clients.monitors:
-        show_to_monitors(c, command, argv)
+    if monitors := node.clients.monitors:
+        show_to_monitors(c, command, argv, finished=False)
     try:
         reply = command.handler(c, *argv[command.name_length :])
     except ReplyError as error:
@@ -120,6 +120,9 @@ def call(c: Connection, command: Command, argv: list[bytes]) -> Reply:
         if c.may_block:
             raise
         return blocked.timeout_reply if blocked.nested_reply is ... else blocked.nested_reply
+    finally:
+        if monitors:
+            show_to_monitors(c, command, argv, finished=True)
     if node.replication.streaming:
         _replicate(c, command, argv)
     node.effects = None
@@ -178,15 +181,16 @@ def _check_state(c: Connection, command: Command) -> None:
         raise ReplyError(
             "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE."
         )
-    if node.pause and (
-        node.pause.everything or writes or any(each.name in _MAY_REPLICATE for each in commands)
-    ):
+    replicates = writes or any(each.name in _MAY_REPLICATE for each in commands)
+    if c in node.clients.monitors and (replicates or "readonly" in command.flags):
+        raise ReplyError("ERR Replica can't interact with the keyspace")
+    if node.pause and (node.pause.everything or replicates):
         raise _Postponed
     if node.subscribers_barred and any(each.name in _SUBSCRIBE for each in commands):
         raise _Postponed
 
 
-def _reject(c: Connection, command: Command | None, error: ReplyError) -> ReplyError:
+def reject(c: Connection, command: Command | None, error: ReplyError) -> ReplyError:
     if c.transaction is None:
         c.asking = False
     else:
