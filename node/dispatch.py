@@ -85,7 +85,7 @@ def execute(c: Connection, argv: list[bytes]) -> Reply:
         if node.guarded or c.subscribed or node.clients.monitors:
             _check_state(c, command)
     except ReplyError as error:
-        return reject(c, command, error)
+        return reject(c, command or node.commands.get(argv[0].upper()), error)
     if c.transaction is not None and command.name not in _NEVER_QUEUED:
         c.transaction.append((command, argv))
         return "QUEUED"
