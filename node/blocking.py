@@ -68,7 +68,10 @@ class Blocking:
     def answer(self, c: Connection, reply: Reply) -> None:
         """End the wait of `c` with `reply`, and go on with its next commands."""
         self.release(c)
-        c.send(c.codec.encode(reply))
+        if c.silent_replies:
+            c.silent_replies -= 1
+        else:
+            c.send(c.codec.encode(reply))
         c.suspended = False
         self._node.runnable[c] = None
 

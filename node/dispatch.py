@@ -55,7 +55,7 @@ def serve(c: Connection) -> None:
         except Exception as error:
             data = c.codec.encode(_bug(argv, error))
         if c.silent_replies:
-            c.silent_replies -= 1
+            c.silent_replies -= c.wait is None  # a blocked command's reply is yet to come
         else:
             out.insert(place, data)
             room -= len(data)
