@@ -188,7 +188,13 @@ class Keyspace:
         other._contents_replaced(self.data)
 
     def _contents_replaced(self, before: dict[bytes, Value]) -> None:
-        for key in [*self.watchers, *self.waiters]:
-            if key in before or key in self.data:
+        for key in {**self.watchers, **self.waiters}:
+            if self.is_dead(key):  # no change for those who knew it as missing or dead
+                for watcher in self.watchers.get(key, ()):
+                    watcher.watch_broken |= key in before and not watcher.watched[self, key]
+                    watcher.watched[self, key] = True
+                if key in self.waiters:
+                    self.node.blocking.ready[self, key] = None
+            elif key in before or key in self.data:
                 self.changed(key)
         self.node.memory.recount()
