@@ -14,6 +14,7 @@ from .protocol.replies import NO_REPLY, Reply, ReplyError
 if TYPE_CHECKING:
     from .core import Node
 
+OUT_OF_MEMORY = "OOM command not allowed when used memory > 'maxmemory'."
 _SUBSCRIBE = frozenset({"subscribe", "psubscribe", "ssubscribe"})
 _WHILE_SUBSCRIBED = _SUBSCRIBE | {"unsubscribe", "punsubscribe", "sunsubscribe"}
 _WHILE_SUBSCRIBED |= {"ping", "quit", "reset"}
@@ -168,7 +169,7 @@ def _check_state(c: Connection, command: Command) -> None:
     if node.memory.limit and not node.script_busy and not node.memory.make_room():
         is_queueing = c.transaction is not None and command.name not in _NEVER_QUEUED
         if is_queueing or any("denyoom" in each.flags for each in commands):
-            raise ReplyError("OOM command not allowed when used memory > 'maxmemory'.")
+            raise ReplyError(OUT_OF_MEMORY)
     writes = any(each.writes for each in commands)
     if writes:
         node.replication.check_writable()
