@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from .connection import Connection
 
 if TYPE_CHECKING:
     from .core import Node
     from .ports import Link
+
+_C = TypeVar("_C", bound=Connection)
 
 
 class Clients:
@@ -23,7 +25,10 @@ class Clients:
         self._postponed: dict[Connection, None] = {}
 
     def connect(self, link: Link) -> Connection:
-        c = Connection(self._node, link, next(self._ids))
+        return self.add(Connection(self._node, link))
+
+    def add(self, c: _C) -> _C:
+        c.id = next(self._ids)
         self.by_id[c.id] = c
         self._node.stats.total_connections_received += 1
         return c

@@ -4,7 +4,13 @@ Every process computes it from the same three numbers and the system's monotonic
 """
 
 import math
+from time import monotonic
 from typing import NamedTuple
+
+
+def real_ms() -> float:
+    """For shells and the coordinator. Node logic asks its host."""
+    return monotonic() * 1000
 
 
 class Clock(NamedTuple):

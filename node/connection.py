@@ -23,10 +23,10 @@ MAX_REPLY_BACKLOG_BYTES = 64 * 1024 * 1024
 class Connection:
     """Without a link it is internal (a script, the primary's stream), and no client can see it."""
 
-    def __init__(self, node: Node, link: Link | None = None, client_id: int = 0) -> None:
+    def __init__(self, node: Node, link: Link | None = None) -> None:
         self.node = node
         self.link = link
-        self.id = client_id
+        self.id = 0  # given when the node adds it to its clients
         self.db: Keyspace = node.database(0)
         self.resp = link.default_resp if link else 2
         self.codec = link.codec(self.resp) if link else RESP[2]

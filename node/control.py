@@ -4,18 +4,22 @@ An operation that must wait is a generator: it yields the most real seconds to w
 resumed, and the node goes on serving in between.
 """
 
+import math
 from collections.abc import Callable, Generator
+from itertools import islice
 from typing import Any, TypeVar
 
 from . import dispatch, inspection
 from .clock import Clock
+from .command_table import resolve
 from .connection import Connection
 from .core import Node
-from .protocol.replies import Reply
+from .protocol.replies import Reply, ReplyError
 
 READER_PATIENCE_MS = 2000
 _REPLICATION_PATIENCE_MS = 30_000
 _WORK_BETWEEN_FLUSHES = 2000
+_MIGRATION_BATCH_KEYS = 1000
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 Waiting = Generator[float, None, Any]
@@ -110,6 +114,27 @@ def _is_catching_up(c: Connection) -> bool:
 
 
 @operation
+def earliest_last_removal(node: Node, keys: list[bytes] | None) -> int | None:
+    """No sooner than this, the last of `keys` (or of all volatile keys) goes. None: all have."""
+    stored = [
+        (db, key)
+        for db in node.databases.values()
+        for key in (db.deadlines if keys is None else keys)
+        if key in db.deadlines
+    ]
+    if not stored:
+        return None
+    if node.paused or node.expiry.next_due() == math.inf:
+        reason = "it is paused" if node.paused or node.pause else "its expiry cycle is off"
+        reason = "its expiry strategy is lazy" if node.expiry.strategy == "lazy" else reason
+        raise ControlError(f"time alone removes no key on {node.name}, since {reason}")
+    last_deadline = max(db.deadlines[key] for db, key in stored)
+    if last_deadline >= node.now:
+        return last_deadline - node.skew_ms + 1
+    return node.expiry.earliest_visit(stored)
+
+
+@operation
 def skew(node: Node, milliseconds: int) -> None:
     node.skew_ms = milliseconds
     node.set_time(node.time)
@@ -139,6 +164,21 @@ def reach(node: Node, wanted: list[Any]) -> Waiting:
 def missing(node: Node, keys: list[list[Any]]) -> list[list[Any]]:
     """Those of `keys`, each given as [database, key, ...], that are not stored here."""
     return [entry for entry in keys if entry[1] not in node.database(entry[0]).data]
+
+
+@operation
+def migrate(node: Node, slots: list[int], to: str, keys: list[bytes] | None = None) -> Waiting:
+    """MIGRATE every key of `slots`, or just `keys`. Clients are served between batches."""
+    assert node.view
+    target = node.view.members[to]
+    call = [b"MIGRATE", target.host.encode(), b"%d" % target.port, b"", b"0", b"10000", b"REPLACE"]
+    waiting = iter(keys or [key for slot in slots for key in node.view.keys_in_slot(slot)])
+    while batch := list(islice(waiting, _MIGRATION_BATCH_KEYS)):
+        argv = [*call, b"KEYS", *batch]
+        reply = dispatch.call(Connection(node), resolve(argv), argv)
+        if isinstance(reply, ReplyError):
+            raise ControlError(f"{node.name} could not move keys to {to}: {reply.message}")
+        yield 0
 
 
 # Faults

@@ -61,7 +61,7 @@ class Node:
         self.started_at = self.time = self.now = clock.origin
         self.skew_ms = 0
         self.random = Random(f"{boot.seed}:{boot.name}")
-        hash_seed = self.random.getrandbits(32)
+        hash_seed = Random(boot.seed).getrandbits(32)  # shared, so the router's SCAN spans nodes
         self.key_position = (by_hash if boot.standalone else by_slot_then_hash)(hash_seed)
         self.settings = Settings(boot.settings)
         disabled = {name.upper().encode() for name in boot.disabled_commands}
@@ -136,6 +136,16 @@ class Node:
         self.tracking = self.memory.tracking or any(
             db.watchers or db.waiters for db in self.databases.values()
         )
+
+    def shut_down(self) -> None:
+        """Close every connection, and free what is large without waiting for the collector."""
+        for c in list(self.clients.by_id.values()):
+            c.close("reset")
+        for db in self.databases.values():
+            db.flush()
+        self.record.entries.clear()
+        self.record.losses.clear()
+        self.extensions.clear()
 
     def hear(self, sender: str, kind: str, *details: Any) -> Any:
         """A message from another node."""

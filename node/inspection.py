@@ -1,34 +1,14 @@
 """A node's state and record as plain data. Looking expires nothing and touches nothing."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from heapq import nsmallest
-from itertools import islice
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 from .connection import Connection
 from .core import Node
-from .record import Entry
+from .record import Entry, select
 from .values.base import type_name
-
-_E = TypeVar("_E", bound=Sequence[Any])
-
-
-def select(
-    newest_first: Iterable[_E],
-    events: Sequence[str] | None = None,
-    keys: Sequence[bytes] | None = None,
-    limit: int | None = None,
-) -> list[_E]:
-    """The last `limit` entries that match, oldest first. It serves exported entries too."""
-    found = newest_first
-    if keys is not None:
-        wanted = set(keys)
-        found = (entry for entry in found if entry[3] in wanted)
-    if events is not None:
-        found = (entry for entry in found if entry[2] in events)
-    return list(islice(found, limit))[::-1]
 
 
 def record(node: Node, since: int = 0, notes: bool = True, **filters: Any) -> dict[str, Any]:

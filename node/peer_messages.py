@@ -7,22 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 from . import dispatch
 from .connection import Connection
-from .protocol.replies import Reply
+from .protocol.replies import ReplyError
 
 if TYPE_CHECKING:
     from .core import Node
 
 
-def _restore(node: Node, sender: str, commands: list[list[bytes]]) -> list[Reply] | None:
-    """The target's half of MIGRATE. None if this node is in no state to answer."""
+def _restore(
+    node: Node, sender: str, commands: list[list[bytes]], trusted: bool
+) -> list[str | None] | None:
+    """The target's half of MIGRATE: each command's error, if any. None if it cannot answer."""
     if node.paused or node.pause or node.script_busy:
         return None
     node.catch_up()
     c = Connection(node)
-    c.authenticated = not node.settings["requirepass"]
+    c.authenticated = trusted or not node.settings["requirepass"]
     replies = [dispatch.execute(c, argv) for argv in commands]
     dispatch.wake_blocked(node)
-    return replies
+    return [reply.message if isinstance(reply, ReplyError) else None for reply in replies]
 
 
 HANDLERS: dict[str, Callable[..., Any]] = {

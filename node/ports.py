@@ -75,7 +75,7 @@ class Host(Protocol):
         """Send another node a message, which its `Node.hear` gets."""
 
     def ask(self, peer: str, timeout_ms: int, kind: str, *details: Any) -> Any:
-        """As `tell`, but stop this node until `hear` has answered. Raises TimeoutError."""
+        """As `tell`, but stop this node until `hear` has answered. None if it does not."""
 
     def report(self, kind: str, *details: Any) -> None:
         """Send the coordinator a message."""

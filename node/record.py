@@ -8,9 +8,9 @@ losses, and notes on what shaped delivery (subscriptions, flags, flushes, roles)
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
-from itertools import count, takewhile
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice, takewhile
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
     from .connection import Connection
@@ -21,6 +21,8 @@ Entry: TypeAlias = "tuple[int, int, str, bytes, int, int | None, str, Audience |
 # Not Redis events: a key came or went and Redis says nothing. The cause tells how.
 LOADED = "loaded"
 DROPPED = "dropped"
+
+_E = TypeVar("_E", bound=Sequence[Any])
 
 MAX_NOTES = 20_000
 NOBODY: frozenset[str] = frozenset()
@@ -97,6 +99,25 @@ class Record:
     def since(self, first_serial: int) -> Iterator[Entry]:
         """Entries from `first_serial` on, newest first."""
         return takewhile(lambda entry: entry[0] >= first_serial, reversed(self.entries))
+
+
+def select(
+    newest_first: Iterable[_E],
+    events: Sequence[str] | None = None,
+    keys: Sequence[bytes] | None = None,
+    limit: int | None = None,
+    silent: bool = True,
+) -> list[_E]:
+    """The last `limit` entries that match, oldest first. It serves exported entries too."""
+    found = newest_first
+    if keys is not None:
+        wanted = set(keys)
+        found = (entry for entry in found if entry[3] in wanted)
+    if events is not None:
+        found = (entry for entry in found if entry[2] in events)
+    if not silent:
+        found = (entry for entry in found if entry[2] not in (LOADED, DROPPED))
+    return list(islice(found, limit))[::-1]
 
 
 def _labels(connections: Iterable[Connection]) -> frozenset[str]:

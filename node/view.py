@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from .order import SLOT_SHIFT
 from .protocol.replies import ReplyError
-from .protocol.slots import SLOT_COUNT, key_slot, owners_by_slot
+from .protocol.slots import SLOT_COUNT, cross_slot_error, key_slot, owners_by_slot
 from .record import DROPPED
 
 if TYPE_CHECKING:
@@ -143,6 +143,9 @@ class View:
                     if self.owners[slot] == self._name != new and not self.myself.primary:
                         self._drop_keys(slot)
                     self.owners[slot] = new
+                    self.migrating.pop(slot, None)
+                    if new == self._name:
+                        self.importing.pop(slot, None)
             self._slots_changed()
 
     def _slots_changed(self) -> None:
@@ -199,7 +202,7 @@ class View:
         slot = key_slot(keys[0])
         owner = self.owners[slot]
         if len(keys) > 1 and any(key_slot(key) != slot for key in keys):
-            return ReplyError("CROSSSLOT Keys in request don't hash to the same slot")
+            return cross_slot_error()
         if owner == self._name and self.is_up and slot not in self.migrating:
             return None
         return self._redirect_slot(c, command, keys, slot)

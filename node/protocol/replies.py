@@ -27,7 +27,15 @@ NULL_ARRAY = Marker.NULL_ARRAY
 NO_REPLY = Marker.NO_REPLY
 
 Reply: TypeAlias = (
-    int | float | str | bytes | ReplyError | Marker | Sequence["Reply"] | Mapping[Any, "Reply"] | None
+    int
+    | float
+    | str
+    | bytes
+    | ReplyError
+    | Marker
+    | Sequence["Reply"]
+    | Mapping[Any, "Reply"]
+    | None
 )
 
 
@@ -69,7 +77,10 @@ def wrong_arity(command_name: str) -> ReplyError:
 
 
 def format_double(value: float) -> bytes:
-    """The shortest digits that read back as `value`, laid out as Redis 7.4 does."""
+    """The shortest digits that read back as `value`, laid out as Redis 7.4 does.
+
+    For about one 16-digit number in a thousand, Redis prints the same number with a 17th digit.
+    """
     if value.is_integer() and 0 < abs(value) <= 2**62:
         return b"%d" % value
     shortest = repr(value)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+from .replies import ReplyError
+
 SLOT_COUNT = 16384
 _OPEN_BRACE = ord("{")
 
@@ -17,6 +19,10 @@ def key_slot(key: bytes) -> int:
         if end > start:
             key = key[start:end]
     return crc_hqx(key, 0) & 16383
+
+
+def cross_slot_error() -> ReplyError:
+    return ReplyError("CROSSSLOT Keys in request don't hash to the same slot")
 
 
 def owners_by_slot(ranges: Iterable[Sequence[Any]]) -> list[str | None]:

@@ -8,7 +8,7 @@ import os
 import socket
 import time
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from hmac import compare_digest
 from itertools import count
@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 import zmq
 
-from ..clock import Clock
+from ..clock import Clock, real_ms
 from ..control import OPERATIONS, ControlError, Waiting
 from ..core import Boot, Node
 from ..protocol.messages import CONTROL, FAILURE, PEER, REPORT, RESULT, WORKING, pack, unpack
@@ -26,10 +26,6 @@ from .resp_door import RespDoor
 from .zmq_door import ZmqDoor
 
 log = logging.getLogger("shardsim")
-
-
-def real_ms() -> float:
-    return time.monotonic() * 1000
 
 
 @dataclass
@@ -102,7 +98,7 @@ class NodeServer:
             message = unpack(link.recv())
             if message[:2] == [RESULT, question]:
                 return message[2]
-        raise TimeoutError
+        return None
 
     def report(self, kind: str, *details: Any) -> None:
         self._door.send(self._coordinator, REPORT, self.node.boot.generation, kind, details)
@@ -175,20 +171,24 @@ class NodeServer:
     def _boot(
         self,
         boot: dict[str, Any],
+        time: int,
         clock: list[Any],
         layout: dict[str, Any],
         snapshot: bytes | None = None,
         snapshot_kind: str = "",
+        faults: Sequence[tuple[str, dict[str, Any]]] = (),
     ) -> None:
         if self._door.generation is not None:
             if self.node.script_busy:
                 raise ControlError(f"{self.node.name} is busy with a script")
-            for c in list(self.node.clients.by_id.values()):
-                c.close("reset")
-        node = self.node = Node(self, Boot(**boot), Clock(*clock))
+            self.node.shut_down()
+        node = self.node = Node(self, Boot(**boot), Clock(time))
+        node.clock = Clock(*clock)
         self._door.generation = node.boot.generation
         if node.view:
             node.view.install(layout)
+        for name, arguments in faults:
+            OPERATIONS[name](node, **arguments)
         if snapshot is not None:
             drops_dead = snapshot_kind == "rdb" and node.replication.primary is None
             node.persistence.load(snapshot, snapshot_kind, drops_dead)

@@ -45,6 +45,8 @@ class ZmqDoor:
         router.linger = 0
         router.router_mandatory = True
         router.sndhwm = _MAX_QUEUED_MESSAGES
+        router.maxmsgsize = messages.MAX_MESSAGE_BYTES
+        router.zap_domain = b"shardsim"  # refuses ZMTP 1.0, which an HTTP request could pass for
         listener.setblocking(False)
         router.set(zmq.USE_FD, listener.detach())
         router.bind(f"tcp://{self.address}")

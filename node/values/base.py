@@ -50,7 +50,7 @@ class Collection(ABC):
         return 0
 
 
-Value: TypeAlias = "bytes | bytearray | Collection"
+Value: TypeAlias = bytes | bytearray | Collection
 
 
 def type_name(value: Value) -> str:

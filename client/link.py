@@ -1,0 +1,138 @@
+"""One explicit connection over ZeroMQ, to the router or to a node. Use it from one thread."""
+
+import math
+from collections.abc import Iterable
+from time import monotonic
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import zmq
+
+from ..node.protocol import messages
+from ..node.protocol.messages import ACK, CALL, CLOSE, CLOSED, DATA, HEARTBEAT, OPEN, UNKNOWN
+from .errors import ConnectionLostError, ReplyTimeoutError
+
+Argument = bytes | bytearray | memoryview | str | int | float
+CONNECT_SECONDS = 2.0
+_LOOK_UP_MS = 100  # how often a wait checks that the other end is still there
+
+
+def to_bytes(argument: Argument) -> bytes:
+    if isinstance(argument, str):
+        return argument.encode(errors="surrogateescape")
+    if isinstance(argument, bytes | bytearray | memoryview):
+        return bytes(argument)
+    if isinstance(argument, int | float) and not isinstance(argument, bool):
+        return str(argument).encode()
+    raise TypeError(f"an argument must be bytes, text or a number, not {type(argument).__name__}")
+
+
+def to_command(words: Iterable[Argument]) -> list[bytes]:
+    return [word if type(word) is bytes else to_bytes(word) for word in words]
+
+
+def split_endpoint(endpoint: str) -> tuple[str, str | None]:
+    """The ZeroMQ address and the password of `tcp://[:password@]host:port`."""
+    parts = urlsplit(endpoint)
+    if parts.scheme != "tcp" or not parts.hostname or not parts.port:
+        raise ValueError(
+            f"{endpoint!r} is not a ZeroMQ endpoint such as tcp://127.0.0.1:5555; "
+            "pass `sim.endpoint` or the value of SHARDSIM_ENDPOINT"
+        )
+    return f"tcp://{parts.hostname}:{parts.port}", parts.password and unquote(parts.password)
+
+
+class NotOpenError(ConnectionLostError):
+    """The door had already ended the connection, so nothing that was just sent has run."""
+
+
+class Link:
+    """With `keeps_unread`, what arrived before the peer died can still be read, but its death
+    goes unnoticed. Otherwise ZeroMQ drops both queues with the TCP connection."""
+
+    def __init__(self, address: str, keeps_unread: bool = False) -> None:
+        self.address = address
+        self.heard_at = monotonic()
+        self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        self.socket.linger = 0
+        self.socket.immediate = not keeps_unread
+        self.socket.sndtimeo = int(CONNECT_SECONDS * 1000)
+        self.socket.rcvtimeo = _LOOK_UP_MS
+        self.socket.connect(address)
+        self._replies = messages.reply_reader()
+        self._received_bytes = self._acknowledged_bytes = 0
+
+    @property
+    def connected(self) -> bool:
+        return bool(self.socket.poll(0, zmq.POLLOUT))
+
+    def open(self, generation: int | None = None) -> None:
+        self._send(OPEN, 0, generation)
+
+    def ask_to_close(self) -> None:
+        """The door confirms, which `receive` raises as ConnectionLostError."""
+        self._send(CLOSE, 0)
+
+    def send(self, commands: list[list[bytes]]) -> None:
+        self._send(CALL, 0, commands)
+
+    def send_heartbeat(self) -> None:
+        self._send(HEARTBEAT, 0)
+
+    def call(self, commands: list[list[bytes]], seconds: float | None) -> list[Any]:
+        """Send commands, and wait for one reply to each, for `seconds` of silence at most."""
+        self.send(commands)
+        self.heard_at = monotonic()
+        replies: list[Any] = []
+        while len(replies) < len(commands):
+            try:
+                replies += self.receive()
+            except zmq.Again:
+                if not self.connected:
+                    raise ConnectionLostError(
+                        f"{self.address} has gone away; the command may or may not have run"
+                    ) from None
+                if monotonic() - self.heard_at > (math.inf if seconds is None else seconds):
+                    name = commands[len(replies)][0].decode(errors="backslashreplace")
+                    raise ReplyTimeoutError(
+                        f"no reply to {name} from {self.address} within {seconds:g}s; it may still "
+                        "run. Is its node paused, or busy?"
+                    ) from None
+        return replies
+
+    def receive(self, flags: int = 0) -> list[Any]:
+        """The replies and pushes that the next message completes. Raises zmq.Again if none comes."""
+        kind, number, *rest = messages.unpack(self.socket.recv(flags))
+        if number is not None:
+            self.heard_at = monotonic()
+        if kind == DATA:
+            self._received_bytes += len(rest[0])
+            if self._received_bytes - self._acknowledged_bytes > messages.WINDOW_BYTES // 4:
+                self._acknowledged_bytes = self._received_bytes
+                self._send(ACK, 0, self._received_bytes)
+            self._replies.feed(rest[0])
+            return list(self._replies)
+        if kind == UNKNOWN:
+            raise NotOpenError(f"{self.address} has ended this connection")
+        if kind == CLOSED:
+            raise ConnectionLostError(f"{self.address} closed the connection: {rest[0]}")
+        return []
+
+    def check_idle(self) -> None:
+        """Raise NotOpenError if the door ended the connection while nothing was asked of it."""
+        try:
+            while self.socket.poll(0):
+                self.receive()
+        except ConnectionLostError as error:
+            raise NotOpenError(str(error)) from None
+
+    def close(self) -> None:
+        self.socket.close()  # the door notices, and ends the connection
+
+    def _send(self, *message: object) -> None:
+        try:
+            self.socket.send(messages.pack(list(message)))
+        except zmq.Again:
+            raise ConnectionLostError(
+                f"nothing answers at {self.address}; is the cluster running?"
+            ) from None

@@ -1,0 +1,181 @@
+"""Hearing notifications from every node, in threaded or asyncio code."""
+
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Self, TypeVar
+
+from .events import Event, Gap
+from .link import Argument, to_command
+from .listener import Listener
+from .pool import Pool
+
+_T = TypeVar("_T")
+
+
+class _Base:
+    def __init__(
+        self,
+        endpoint: str,
+        *,
+        nodes: Iterable[object] | None = None,
+        follow: bool = True,
+        name: str | None = None,
+        on_gap: Callable[[Gap], object] | None = None,
+        heartbeat: float = 1.0,
+        timeout: float = 5.0,
+        password: str | None = None,
+    ) -> None:
+        """Attach to every primary, or to `nodes` (names, or the cluster's node objects).
+
+        With `follow` it attaches to new and promoted primaries, reconnects, and replaces a link
+        that misses three `heartbeat`s (real seconds). Each such break is entered in `gaps`, and
+        `on_gap` is called, on the subscriber's own thread, when it has ended: the time to
+        reconcile. Without `follow` it is the naive consumer, which does none of that.
+        """
+        if heartbeat <= 0:
+            raise ValueError("heartbeat must be more than zero seconds")
+        if isinstance(nodes, str):
+            nodes = [nodes]
+        chosen = None if nodes is None else {str(node) for node in nodes}
+        router = Pool(endpoint, password)
+        try:
+            self._listener = Listener(router, chosen, follow, name, heartbeat, on_gap)
+        except BaseException:
+            router.close()
+            raise
+        self._events = self._listener.events
+        self._timeout = timeout
+
+    @property
+    def gaps(self) -> list[Gap]:
+        """Every stretch in which events may have been lost, oldest first."""
+        return list(self._listener.gaps)
+
+    @property
+    def nodes(self) -> list[str]:
+        """The nodes that it hears now."""
+        return self._listener.nodes()
+
+    def _request(self, verb: str, names: Iterable[Argument]) -> None:
+        self._listener.request(to_command([verb, *names]), self._timeout)
+
+    def _drain(self) -> list[Event]:
+        self._listener.request(None, self._timeout)
+        taken = []
+        with suppress(IndexError):
+            for _ in range(len(self._events)):
+                taken.append(self._events.popleft())
+        return taken
+
+
+class Subscriber(_Base):
+    """Each method that changes subscriptions returns once every live node has confirmed."""
+
+    def subscribe(self, channel: Argument, *channels: Argument) -> None:
+        self._request("SUBSCRIBE", (channel, *channels))
+
+    def psubscribe(self, pattern: Argument, *patterns: Argument) -> None:
+        self._request("PSUBSCRIBE", (pattern, *patterns))
+
+    def unsubscribe(self, *channels: Argument) -> None:
+        self._request("UNSUBSCRIBE", channels)
+
+    def punsubscribe(self, *patterns: Argument) -> None:
+        self._request("PUNSUBSCRIBE", patterns)
+
+    def get(self, timeout: float | None = None) -> Event | None:
+        """The next event, or None if none comes in `timeout` real seconds."""
+        listener = self._listener
+        while True:
+            try:
+                return self._events.popleft()
+            except IndexError:
+                listener.raise_failure()
+            with listener.changed:
+                if not listener.changed.wait_for(lambda: self._events or listener.failure, timeout):
+                    return None
+
+    def drain(self) -> list[Event]:
+        """Every event that the nodes have sent so far. It asks them, so it needs no time-out."""
+        return self._drain()
+
+    def __iter__(self) -> Iterator[Event]:
+        return iter(self.get, None)
+
+    def close(self) -> None:
+        self._listener.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class AsyncSubscriber(_Base):
+    """`Subscriber` for asyncio, which it imports only when it is used."""
+
+    async def subscribe(self, channel: Argument, *channels: Argument) -> None:
+        await _in_thread(lambda: self._request("SUBSCRIBE", (channel, *channels)))
+
+    async def psubscribe(self, pattern: Argument, *patterns: Argument) -> None:
+        await _in_thread(lambda: self._request("PSUBSCRIBE", (pattern, *patterns)))
+
+    async def unsubscribe(self, *channels: Argument) -> None:
+        await _in_thread(lambda: self._request("UNSUBSCRIBE", channels))
+
+    async def punsubscribe(self, *patterns: Argument) -> None:
+        await _in_thread(lambda: self._request("PUNSUBSCRIBE", patterns))
+
+    async def get(self, timeout: float | None = None) -> Event | None:
+        give_up = time.monotonic() + (math.inf if timeout is None else timeout)
+        while True:
+            try:
+                return self._events.popleft()
+            except IndexError:
+                self._listener.raise_failure()
+            if time.monotonic() >= give_up:
+                return None
+            await self._wait_for_news(give_up - time.monotonic())
+
+    async def _wait_for_news(self, seconds: float) -> None:
+        import asyncio
+
+        loop, news = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # the loop was closed under a waiting task
+                loop.call_soon_threadsafe(news.set)
+
+        self._listener.wakers.add(wake)
+        try:
+            if not self._events and not self._listener.failure:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(seconds, 3600)):
+                        await news.wait()
+        finally:
+            self._listener.wakers.discard(wake)
+
+    async def drain(self) -> list[Event]:
+        return await _in_thread(self._drain)
+
+    async def __aiter__(self) -> AsyncIterator[Event]:
+        while event := await self.get():
+            yield event
+
+    async def close(self) -> None:
+        await _in_thread(self._listener.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+async def _in_thread(work: Callable[[], _T]) -> _T:
+    import asyncio
+
+    return await asyncio.to_thread(work)

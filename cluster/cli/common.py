@@ -1,0 +1,134 @@
+"""What subcommands share: the flags that launch a cluster, and those that find a running one."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..errors import ConfigError, ControlError
+from ..options import Options, read_config
+
+if TYPE_CHECKING:
+    from ..api import Cluster
+
+DEFAULT_PORT = 7400
+_Function = Callable[..., Any]
+
+
+def launch_options(function: _Function) -> _Function:
+    """Add a flag for each option. `function` gets those that were given, as the dict `options`."""
+
+    @functools.wraps(function)
+    def with_options(**arguments: Any) -> Any:
+        given = {option.name: arguments.pop(option.name) for option in fields(Options)}
+        given["redis"] = _redis_table(given["redis"]) or None
+        return function(options={n: v for n, v in given.items() if v is not None}, **arguments)
+
+    decorated: _Function = with_options
+    for option in reversed(fields(Options)):
+        shape: dict[str, Any] = {"metavar": option.name.rpartition("_")[2].upper()}
+        if option.name == "standalone":
+            shape = {"is_flag": True, "default": None}
+        elif option.name == "redis":
+            shape = {"multiple": True, "metavar": "[NODE:]NAME=VALUE"}
+        flag = "--" + option.name.replace("_", "-")
+        decorated = click.option(flag, help=option.metadata["about"], **shape)(decorated)
+    return decorated
+
+
+def _redis_table(settings: tuple[str, ...]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for setting in settings:
+        target, equals, value = setting.partition("=")
+        node, _, name = target.rpartition(":")
+        if not equals:
+            raise ConfigError(f"--redis {setting!r}: write NAME=VALUE, such as hz=100")
+        (table.setdefault(node, {}) if node else table)[name] = value
+    return table
+
+
+def launch(config: str | None, options: dict[str, Any], **defaults: Any) -> Cluster:
+    """Start a cluster. `defaults` give way to the config file, and that to the flags."""
+    from ..launcher.owner import Launcher
+
+    Launcher.shared()  # it loads its modules while this process loads its own
+    from ..api import Cluster
+
+    in_file = Options.names_in(read_config(config)) if config else []
+    return Cluster(config, **{n: v for n, v in defaults.items() if n not in in_file} | options)
+
+
+def running_cluster(function: _Function) -> _Function:
+    """Add the flags that name a running cluster. `function` gets it as its first argument."""
+
+    @click.option("--port", "-p", type=click.IntRange(1, 65535), help="The router's port [7400].")
+    @click.option("--host", help="The router's host [127.0.0.1].")
+    @click.option("--endpoint", help="Or its ZeroMQ endpoint [$SHARDSIM_ENDPOINT].")
+    @click.option("--password", envvar="SHARDSIM_PASSWORD", help="[$SHARDSIM_PASSWORD]")
+    @functools.wraps(function)
+    def with_cluster(
+        port: int | None, host: str | None, endpoint: str | None, password: str | None, **rest: Any
+    ) -> Any:
+        from ..api import Cluster
+
+        if not (port or host or endpoint):
+            endpoint = os.environ.get("SHARDSIM_ENDPOINT")
+        endpoint = endpoint or _endpoint_of(host or "127.0.0.1", port or DEFAULT_PORT, password)
+        try:
+            sim = Cluster.attach(endpoint, password)
+        except ValueError as error:
+            raise ControlError(str(error)) from None
+        with sim:
+            return function(sim, **rest)
+
+    return with_cluster
+
+
+def _endpoint_of(host: str, port: int, password: str | None) -> str:
+    """Ask the router's RESP port where its ZeroMQ door is."""
+    import json
+    import socket
+
+    import hiredis
+
+    commands = [("AUTH", password)] * bool(password) + [("SIM", "STATUS")]
+    reader = hiredis.Reader()
+    replies: list[Any] = []
+    try:
+        with socket.create_connection((host, port), timeout=5) as connection:
+            connection.sendall(b"".join(map(hiredis.pack_command, commands)))
+            while len(replies) < len(commands) and (data := connection.recv(65536)):
+                reader.feed(data)
+                replies += iter(reader.gets, False)
+        for reply in replies:
+            if isinstance(reply, Exception) and str(reply).startswith(("NOAUTH", "WRONGPASS")):
+                raise ControlError(f"{host}:{port} needs the right --password")
+        return f"tcp://{host}:{json.loads(replies[-1])['router']['endpoint'].rpartition(':')[2]}"
+    except OSError as error:
+        reason = error.strerror or error
+        raise ControlError(
+            f"no cluster at {host}:{port} ({reason}); start one with `shardsim up`, or give --port"
+        ) from None
+    except (hiredis.ProtocolError, TypeError, ValueError, LookupError):
+        raise ControlError(f"{host}:{port} is not a shardsim router") from None
+
+
+def slots_text(ranges: list[list[int]]) -> str:
+    shown = [str(first) if first == last else f"{first}-{last}" for first, last in ranges]
+    return ",".join(shown[:3]) + (f",+{len(shown) - 3} more" if len(shown) > 3 else "") or "none"
+
+
+def table(rows: list[list[str]], indent: str = "") -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def node_columns(node: dict[str, Any]) -> list[str]:
+    """Name, address, role and what it serves."""
+    serves = f"of {node['primary']}" if node["primary"] else f"slots {slots_text(node['slots'])}"
+    return [node["name"], f"{node['host']}:{node['port']}", node["role"], serves]

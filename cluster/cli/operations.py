@@ -1,0 +1,45 @@
+"""A subcommand for each control operation, made from its declaration."""
+
+from typing import Any
+
+import click
+
+from ..api import Cluster
+from ..display import printable_lines, to_json
+from ..operations import OPERATIONS
+from .common import running_cluster
+
+
+def command_for(name: str) -> click.Command | None:
+    operation = OPERATIONS.get(name)
+    if operation is None:
+        return None
+
+    def run(sim: Cluster, as_json: bool, **given: Any) -> None:
+        repeated = [word for p in operation.parameters if p.repeats for word in given.pop(p.name)]
+        result = sim.control(name, *repeated, **given)
+        if not as_json and isinstance(result, dict) and "story" in result:
+            result = result["story"]
+        if as_json or isinstance(result, dict):
+            click.echo(to_json(result))
+        elif isinstance(result, list):
+            click.echo("".join(f"{to_json(item)}\n" for item in result), nl=False)
+        else:
+            click.echo("OK" if result is None else printable_lines(str(result)))
+
+    function = running_cluster(run)
+    function = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")(
+        function
+    )
+    for each in reversed(operation.parameters):
+        if each.is_option:
+            flag = "--" + each.name.replace("_", "-")
+            shape: dict[str, Any] = {"metavar": each.name.upper(), "required": each.required}
+            shape = {"is_flag": True, "default": None} if each.kind == "bool" else shape
+            function = click.option(flag, **shape)(function)
+        else:
+            count = -1 if each.repeats else 1
+            function = click.argument(each.name, required=each.required, nargs=count)(function)
+    takes_negatives = any(each.kind in ("Offset", "Duration") for each in operation.parameters)
+    settings = {"ignore_unknown_options": takes_negatives}
+    return click.command(name, help=operation.help, context_settings=settings)(function)

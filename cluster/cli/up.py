@@ -1,0 +1,68 @@
+"""`shardsim up`."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..display import to_json
+from .common import DEFAULT_PORT, launch, launch_options, node_columns, table
+
+if TYPE_CHECKING:
+    from ..api import Cluster
+
+_BANNER_NODES = 12
+
+
+@click.command("up")
+@click.argument("config", required=False)
+@launch_options
+@click.option("--json", "as_json", is_flag=True, help="When ready, print one line of JSON.")
+def command(config: str | None, options: dict[str, Any], as_json: bool) -> None:
+    """Start a cluster, and keep it running until Ctrl-C.
+
+    CONFIG is a TOML file or a preset (default, notifications, replicated, managed, standalone,
+    classroom). Flags win over it. The router listens on port 7400, and the nodes from 7401.
+    """
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
+            signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), launch(config, options, port=DEFAULT_PORT) as sim:
+        status = sim.status()
+        click.echo(to_json(status) if as_json else _banner(sim, status))
+        sys.stdout.flush()
+        _wait(sim, status["version"])
+
+
+def _wait(sim: Cluster, version: int) -> None:
+    """Until a signal comes. If the router dies, this raises."""
+    while True:
+        version = sim.control("status", after=version)["version"]
+
+
+def _banner(sim: Cluster, status: dict[str, Any]) -> str:
+    router, nodes, clock = status["router"], status["nodes"], status["clock"]
+    rows = [["router", f"{router['host']}:{router['port']}", "", "for plain Redis clients"]]
+    rows += map(node_columns, nodes[:_BANNER_NODES])
+    if len(nodes) > _BANNER_NODES:
+        rows.append([f"+{len(nodes) - _BANNER_NODES} more", "", "", "see `shardsim status`"])
+    flags = sim.control("inspect", nodes[0]["name"])[nodes[0]["name"]]["notify"]
+    speed = (
+        f" at {clock['speed']:g}x" if clock["state"] == "running" and clock["speed"] != 1 else ""
+    )
+    where = "" if router["port"] == DEFAULT_PORT else f" --port {router['port']}"
+    steps = [
+        f"shardsim cli{where} CONFIG SET notify-keyspace-events Ex",
+        f"shardsim listen{where}",
+        f"shardsim cli{where} SET hold:seat:12A user:42 EX 600",
+        f"shardsim advance{where} 10m1s",
+    ][bool(flags) :]
+    return (
+        f"shardsim is up: {status['expiry']} expiry, clock {clock['state']}{speed}, "
+        f"notifications {flags or 'off'}.\n\n{table(rows, '  ')}\n\n"
+        f"Next, in other terminals:\n{table([[step] for step in steps], '  ')}\n\nCtrl-C stops it."
+    )

@@ -1,0 +1,61 @@
+"""The records of all nodes, living and dead, read as one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ...node.record import select
+
+if TYPE_CHECKING:
+    from .core import Coordinator
+
+
+@dataclass
+class Life:
+    """One node from a boot to a stop, or until now."""
+
+    node: str
+    alive: bool
+    record: dict[str, Any] | None  # as `node.inspection.record` gives it; None if it was lost
+
+    @property
+    def entries(self) -> list[list[Any]]:
+        return self.record["entries"] if self.record else []
+
+
+async def gather(
+    co: Coordinator, only: str | None = None, notes: bool = True, **filters: Any
+) -> list[Life]:
+    """Every life, ended ones first, once replication has drained. `filters` go to `select`."""
+    await co.drain_replication()
+    members = [member for member in co.members() if only in (None, member.name)]
+    current = await co.ask_all(members, "record", notes=notes, **filters)
+    lives = []
+    for name, record in co.past_records:
+        if only in (None, name):
+            kept = record and record | {
+                part: select(reversed(record[part]), **filters) for part in ("entries", "losses")
+            }
+            lives.append(Life(name, alive=False, record=kept))
+    return lives + [Life(member.name, True, record) for member, record in current.items()]
+
+
+def describe(co: Coordinator, node: str, entry: list[Any]) -> dict[str, Any]:
+    """An entry as users see it."""
+    _, time, event, key, db, deadline, cause, recipients = entry
+    return {
+        "time_ms": time,
+        "elapsed_ms": time - co.started_at,
+        "node": node,
+        "event": event,
+        "key": key,
+        "db": db,
+        "deadline_ms": deadline,
+        "cause": cause,
+        "published": recipients is not None,
+        "recipients": [
+            {"connection": connection, "name": name, "state": state}
+            for connection, name, state in recipients or ()
+        ],
+    }

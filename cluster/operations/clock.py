@@ -1,0 +1,98 @@
+"""Operations on the simulated clock."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..coordinator import timekeeping
+from ..display import printable
+from ..errors import ControlError
+from ..options import to_speed
+from .registry import Duration, operation
+
+if TYPE_CHECKING:
+    from ..coordinator.core import Coordinator
+
+MAX_STEPS = 1_000_000
+
+
+@operation(locks=False)
+async def now(co: Coordinator) -> int:
+    """The simulated time, in milliseconds since 1970."""
+    return co.now
+
+
+@operation(locks=False)
+async def advance(
+    co: Coordinator, span: Duration, *, step: Duration | None = None, settle: Duration = 0
+) -> None:
+    """Move the clock forward, running every expiry tick and timer on the way.
+
+    With STEP it moves in pieces of that size, and after each gives consumers SETTLE of real time.
+    """
+    if step is not None and not 0 < span <= step * MAX_STEPS and span:
+        raise ControlError(f"step is too small: an advance takes at most {MAX_STEPS:,} steps")
+    while True:
+        piece = min(span, step or span)
+        async with co.lock:
+            await timekeeping.move(co, piece)
+        if settle:
+            await co.pause(settle / 1000)
+        span -= piece
+        if not span:
+            return
+
+
+@operation()
+async def advance_until_expired(co: Coordinator, *keys: bytes) -> None:
+    """Move the clock just until these keys have been removed, or without keys, all that have a TTL.
+
+    Nothing touches them, so they go as late as their node's expiry cycle makes them.
+    """
+    await timekeeping.move(co, 0, rate=0 if (rate := co.clock.rate) else None)
+    try:
+        wanted = list(keys) or None
+        await _check_that_they_will_expire(co, keys)
+        while span := await _next_span(co, wanted):
+            await timekeeping.move(co, span)
+    finally:
+        if rate:
+            await timekeeping.move(co, 0, rate)
+
+
+async def _check_that_they_will_expire(co: Coordinator, keys: tuple[bytes, ...]) -> None:
+    primaries = co.topology.primaries()
+    states = await co.ask_all(primaries, "key_state", keys=keys)
+    stored = {state["key"]: state for found in states.values() for state in found}
+    gone = [key for key in keys if key not in stored]
+    if gone:
+        records = await co.ask_all(primaries, "record", keys=gone, events=["expired"], notes=False)
+        expired = {entry[3] for record in records.values() for entry in record["entries"]}
+        for key in (key for key in gone if key not in expired):
+            raise ControlError(f"{printable(key)} is on no live primary, and has not expired")
+    for key, state in stored.items():
+        if state["deadline"] is None:
+            raise ControlError(f"{printable(key)} has no TTL, so it will never expire")
+
+
+async def _next_span(co: Coordinator, keys: list[bytes] | None) -> int:
+    """How far the clock can surely move before the last of `keys` is removed. Zero: all are."""
+    answers = await co.ask_all(co.topology.primaries(), "earliest_last_removal", keys=keys)
+    times = [time for time in answers.values() if time is not None]
+    return max(max(times) - co.now, 1) if times else 0
+
+
+@operation()
+async def freeze(co: Coordinator) -> None:
+    """Stop the clock. It then moves only by ADVANCE."""
+    await timekeeping.move(co, 0, rate=0)
+
+
+@operation()
+async def resume(co: Coordinator, speed: str | None = None) -> None:
+    """Let the clock run, at SPEED simulated seconds in a real one, or as fast as before."""
+    try:
+        co.speed = co.speed if speed is None else to_speed(speed)
+    except ValueError as error:
+        raise ControlError(f"speed: {error}") from None
+    await timekeeping.move(co, 0, rate=co.speed)

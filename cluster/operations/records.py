@@ -1,0 +1,45 @@
+"""Operations that read the nodes' records and state."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ..coordinator import records
+from .registry import operation
+
+if TYPE_CHECKING:
+    from ..coordinator.core import Coordinator
+    from ..coordinator.topology import Member
+
+
+@operation()
+async def events(
+    co: Coordinator,
+    *,
+    event: str | None = None,
+    key: bytes | None = None,
+    node: str | None = None,
+    limit: int | None = None,
+) -> list[dict[str, Any]]:
+    """Key events from the record, published or not, oldest first. LIMIT keeps the newest."""
+    if node is not None and node.lower() not in (name for name, _ in co.past_records):
+        co.topology.named(node)
+    lives = await records.gather(
+        co,
+        only=node and node.lower(),
+        events=None if event is None else [event.lower()],
+        keys=None if key is None else [key],
+        limit=limit,
+        notes=False,
+        silent=event is not None,
+    )
+    found = [records.describe(co, life.node, entry) for life in lives for entry in life.entries]
+    found.sort(key=lambda each: each["time_ms"])
+    return found if limit is None else found[len(found) - limit :] if limit < len(found) else found
+
+
+@operation()
+async def inspect(co: Coordinator, nodes: list[Member] | None = None) -> dict[str, Any]:
+    """For each live node: its key counts, notification flags, counters and subscribers."""
+    summaries = await co.ask_all(nodes or co.members(), "summary")
+    return {member.name: summary for member, summary in summaries.items()}

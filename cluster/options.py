@@ -1,0 +1,249 @@
+"""The options of a cluster, under the same names in `Cluster()`, TOML, flags and the marker."""
+
+import ipaddress
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Self
+
+from ..node.expiry import STRATEGIES
+from ..node.notifications import parse_flags
+from ..node.settings import SETTINGS, Settings
+from .durations import to_ms
+from .errors import ConfigError, did_you_mean
+
+MAX_NODES = 256
+MAX_CONFIG_BYTES = 1024 * 1024
+_NODE_NAME = re.compile(r"node-[0-9]+")
+
+
+def _whole_number(low: int, high: int) -> Callable[[Any], int]:
+    def check(value: Any) -> int:
+        if not re.fullmatch(r"\s*-?[0-9]{1,20}\s*", str(value)) or not low <= int(value) <= high:
+            raise ValueError(f"{value!r} is not a whole number from {low} to {high}")
+        return int(value)
+
+    return check
+
+
+def _one_of(*choices: str) -> Callable[[Any], str]:
+    def check(value: Any) -> str:
+        if str(value).strip().lower() not in choices:
+            raise ValueError(f"{value!r} is not one of {', '.join(choices)}")
+        return str(value).strip().lower()
+
+    return check
+
+
+def to_bool(value: Any) -> bool:
+    return _one_of("true", "false", "yes", "no", "1", "0")(value) in ("true", "yes", "1")
+
+
+def to_speed(value: Any) -> float:
+    is_number = re.fullmatch(r"[0-9.]+(e-?[0-9]+)?", str(value).strip().lower().removesuffix("x"))
+    speed = float(is_number[0]) if is_number else math.nan
+    if not 0.001 <= speed <= 1_000_000:
+        raise ValueError(f"{value!r} is not a speed from 0.001 to 1000000")
+    return speed
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{value!r} is not text")
+    return value
+
+
+def _flags(value: Any) -> str:
+    letters = "" if value is False or str(value).lower() == "off" else _text(value).strip()
+    parse_flags(letters)
+    return letters
+
+
+def _timeout(value: Any) -> float:
+    if to_ms(value) < 1:
+        raise ValueError(f"{value!r} is less than a millisecond")
+    return to_ms(value) / 1000
+
+
+def _address(value: Any) -> str:
+    try:
+        return str(ipaddress.IPv4Address("127.0.0.1" if value == "localhost" else _text(value)))
+    except ValueError:
+        raise ValueError(f"{value!r} is not an IPv4 address") from None
+
+
+def _host_name(value: Any) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]*", _text(value)):
+        raise ValueError(f"{value!r} is not a host name or IPv4 address")
+    return str(value)
+
+
+def _command_names(value: Any) -> list[str]:
+    names = value if isinstance(value, list | tuple) else _text(value).replace(",", " ").split()
+    return [_text(name).upper() for name in names]
+
+
+def _redis_settings(value: Any, per_node: bool = True) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{value!r} is not a table of Redis settings")
+    checked: dict[str, Any] = {}
+    for key, setting in value.items():
+        name = str(key).strip().lower().replace("_", "-")
+        if per_node and _NODE_NAME.fullmatch(name):
+            checked[name] = _redis_settings(setting, per_node=False)
+            continue
+        if name not in SETTINGS:
+            raise ValueError(f"unknown setting {key!r}{did_you_mean(name, SETTINGS)}")
+        checked[name] = ("yes" if setting else "no") if isinstance(setting, bool) else str(setting)
+        try:
+            Settings({name: checked[name]})
+        except ValueError as error:
+            raise ValueError(f"{name} = {setting!r}: {error}") from None
+    return checked
+
+
+def _option_name(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
+def _option(default: Any, check: Callable[[Any], Any], about: str) -> Any:
+    return field(default_factory=lambda: check(default), metadata={"check": check, "about": about})
+
+
+@dataclass(frozen=True)
+class Options:
+    shards: int = _option(3, _whole_number(1, MAX_NODES), "Number of primaries.")
+    replicas: int = _option(0, _whole_number(0, 8), "Replicas for each primary.")
+    standalone: bool = _option(False, to_bool, "One node with 16 databases and no cluster mode.")
+    notify: str = _option("", _flags, "notify-keyspace-events on every node, such as Ex.")
+    expiry: str = _option("hybrid", _one_of(*STRATEGIES), "hybrid, lazy, periodic or immediate.")
+    clock: str = _option("running", _one_of("running", "frozen"), "running or frozen.")
+    speed: float = _option(1, to_speed, "Simulated seconds in a real one, while the clock runs.")
+    seed: int = _option(0, _whole_number(0, 2**63 - 1), "Seed of key order and random picks.")
+    port: int = _option(0, _whole_number(0, 65535), "Router's port; nodes follow. 0: free ports.")
+    node_timeout: float = _option(15, _timeout, "Simulated silence before a node counts as failed.")
+    redis: dict[str, Any] = _option({}, _redis_settings, "Redis settings, for all nodes or one.")
+    disabled_commands: list[str] = _option([], _command_names, "Commands that nodes do not know.")
+    record_size: int = _option(100_000, _whole_number(1, 10**8), "Events that each node keeps.")
+    host: str = _option("127.0.0.1", _address, "Address to listen on.")
+    announce_host: str = _option("", _host_name, "Host that clients are told, if not `host`.")
+    password: str = _option("", _text, "Guards every door. Required beyond loopback.")
+
+    @classmethod
+    def load(cls, config: str | os.PathLike[str] | None = None, /, **options: Any) -> Self:
+        """Defaults, then a preset's name or a TOML file, then `options`."""
+        loaded = cls()
+        if config is not None:
+            loaded = loaded.changed(read_config(config), os.fspath(config))
+        return loaded.changed(options).checked()
+
+    def changed(self, options: Mapping[str, Any], source: str = "") -> Self:
+        """With `options` in place of its own; `redis` settings add up. None changes nothing."""
+        where = f"{source}: " if source else ""
+        checks = {option.name: option.metadata["check"] for option in fields(self)}
+        changes = {}
+        for key, value in options.items():
+            name = _option_name(key)
+            if name not in checks:
+                setting = name.replace("_", "-") in SETTINGS
+                hint = (
+                    "; Redis settings go under `redis`" if setting else did_you_mean(name, checks)
+                )
+                raise ConfigError(f"{where}unknown option {key!r}{hint}")
+            if name in changes:
+                raise ConfigError(f"{where}{name} is given twice")
+            try:
+                if value is not None:
+                    changes[name] = checks[name](value)
+            except ValueError as error:
+                raise ConfigError(f"{where}{name}: {error}") from None
+        if changes.get("standalone") and changes.setdefault("shards", 1) > 1:
+            raise ConfigError(f"{where}standalone is one node, so it cannot have several shards")
+        if "redis" in changes:
+            changes["redis"] = self.redis | changes["redis"]
+        return replace(self, **changes)
+
+    @staticmethod
+    def names_in(options: Mapping[str, Any]) -> list[str]:
+        return [_option_name(key) for key, value in options.items() if value is not None]
+
+    def checked(self) -> Self:
+        """Itself, once the rules that span several options hold."""
+        if self.standalone and self.node_count > 1:
+            raise ConfigError("standalone is one node, so it has no further shards or replicas")
+        if self.node_count > MAX_NODES:
+            raise ConfigError(f"{self.node_count} nodes are more than the limit of {MAX_NODES}")
+        if self.port + self.node_count > 65535:
+            raise ConfigError(f"port: {self.port} leaves no room for {self.node_count} node ports")
+        if not ipaddress.IPv4Address(self.host).is_loopback and not self.shared_password:
+            raise ConfigError(f"listening on {self.host} is open to others, and needs a password")
+        if self.host == "0.0.0.0" and not self.announce_host:
+            raise ConfigError("listening on 0.0.0.0 needs announce_host: the host that clients use")
+        for name in filter(_NODE_NAME.fullmatch, self.redis):
+            if int(name.removeprefix("node-")) >= self.node_count:
+                last = self.node_count - 1
+                raise ConfigError(f"redis: there is no {name}; nodes are node-0 to node-{last}")
+        return self
+
+    @property
+    def node_count(self) -> int:
+        return self.shards * (1 + self.replicas)
+
+    @property
+    def shared_password(self) -> str:
+        return self.password or str(self.redis.get("requirepass", ""))
+
+    @property
+    def public_host(self) -> str:
+        return self.announce_host or self.host
+
+    @property
+    def local_host(self) -> str:
+        """Where the cluster's own processes reach one another."""
+        return "127.0.0.1" if self.host == "0.0.0.0" else self.host
+
+    def settings_of(self, node_name: str) -> dict[str, str]:
+        """The Redis settings that a node boots with."""
+        shared = {name: value for name, value in self.redis.items() if isinstance(value, str)}
+        own = {"notify-keyspace-events": self.notify, "requirepass": self.password}
+        settings: dict[str, str] = shared | {name: value for name, value in own.items() if value}
+        return settings | dict(self.redis.get(node_name, {}))
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def preset_paths() -> dict[str, str]:
+    from .. import configs
+
+    folder = os.path.dirname(configs.__file__)
+    names = sorted(name for name in os.listdir(folder) if name.endswith(".toml"))
+    return {name.removesuffix(".toml"): os.path.join(folder, name) for name in names}
+
+
+def read_config(config: str | os.PathLike[str]) -> dict[str, Any]:
+    """The table in a TOML file, or in the preset of that name."""
+    import tomllib
+
+    name = os.fspath(config)
+    presets = preset_paths()
+    path = name if os.path.isfile(name) else presets.get(name.lower().removesuffix(".toml"), name)
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            content = file.read(MAX_CONFIG_BYTES + 1)
+        if len(content) > MAX_CONFIG_BYTES:
+            raise ConfigError(f"{name}: larger than the limit of 1 MiB for a config file")
+        return tomllib.loads(content)
+    except FileNotFoundError:
+        raise ConfigError(f"{name}: no such file or preset ({', '.join(presets)})") from None
+    except OSError as error:
+        raise ConfigError(f"{name}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{name}: not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise ConfigError(f"{name}: nested too deeply") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = '; text needs straight quotes, as in "10m"' if "value" in str(error) else ""
+        raise ConfigError(f"{name}: not valid TOML: {error}{hint}") from None

@@ -1,0 +1,139 @@
+"""Where a command goes when it is not simply for the owner of its keys."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...node import dispatch
+from ...node.command_table import COMMANDS, Command, resolve
+from ...node.protocol.replies import NULL_ARRAY, Reply, ReplyError
+from ...node.protocol.slots import cross_slot_error
+from . import fanout, sim
+
+if TYPE_CHECKING:
+    from .session import RouterSession
+
+BLOCKING = {c.name for c in COMMANDS.values() if "blocking" in c.flags} | {"wait"}
+_SUBSCRIPTIONS = {
+    f"{kind}{verb}" for kind in ("", "p", "s") for verb in ("subscribe", "unsubscribe")
+}
+NOT_IN_A_RUN = BLOCKING | _SUBSCRIPTIONS | {"watch"}
+
+# By command, or by command and subcommand, which wins.
+_ON_THE_FRONT = {"auth", "hello", "ping", "echo", "quit", "client", "command", "multi"}
+_ON_THE_FRONT |= {"discard", "exec", "reset", "unwatch", "watch"}
+_ON_ANY_NODE = {"time", "publish", "eval", "evalsha", "eval_ro", "evalsha_ro", "config|get"}
+_ON_ANY_NODE |= {"swapdb", "function|list"}
+_ON_ANY_NODE |= {f"cluster|{name}" for name in ("slots", "shards", "nodes", "info", "keyslot")}
+_FOR_ONE_NODE = _SUBSCRIPTIONS | {"monitor", "client|unblock"}
+
+
+async def serve(session: RouterSession, argv: list[bytes]) -> Reply:
+    if argv[0].upper() == b"SIM" and session.authenticated and session.transaction is None:
+        return await sim.serve(session, argv[1:])
+    try:
+        command = resolve(argv)
+        name, family = command.name, command.name.partition("|")[0]
+        if not session.authenticated:
+            return dispatch.execute(session, argv)
+        if family.upper() in session.co.options.disabled_commands:
+            resolve(argv, {})
+        if name in _FOR_ONE_NODE:
+            raise _attach_instead(session, command)
+        if session.transaction is not None:
+            return await _in_transaction(session, command, argv)
+    except ReplyError as error:
+        return dispatch.reject(session, None, error)
+    if name in fanout.PLANS:
+        return await fanout.PLANS[name](session, command, argv)
+    if keys := command.keys(argv):
+        slot = session.slot_of(keys)
+        owner = session.co.topology.owner(slot)
+        reply = await session.forward(owner, command, argv)
+        if name == "watch" and reply == "OK":
+            session.watched_on.setdefault(slot, session.upstream(owner))
+        return reply
+    if name in ("unwatch", "reset"):
+        _unwatch(session)
+    if family in _ON_THE_FRONT:
+        return _on_the_front(session, argv)
+    takes_keys = command.find_keys or command.key_slice  # so the node will say what is wrong
+    if (
+        takes_keys
+        or name in _ON_ANY_NODE
+        or name.endswith("|help")
+        or session.co.options.standalone
+    ):
+        return await session.forward(fanout.any_node(session), command, argv)
+    raise _attach_instead(session, command)
+
+
+def _on_the_front(session: RouterSession, argv: list[bytes]) -> Reply:
+    if argv[0].upper() == b"RESET":
+        session.selected_db = b"0"
+        session.leave_nodes()
+    session.node.catch_up()
+    return dispatch.execute(session, argv)
+
+
+def _attach_instead(session: RouterSession, command: Command) -> ReplyError:
+    co = session.co
+    nodes = ", ".join(
+        f"{member.name} {co.options.public_host}:{member.ports[0]}"
+        for member in co.topology.primaries()
+    )
+    name = command.name.replace("|", " ").upper()
+    if command.name in _SUBSCRIPTIONS:
+        return ReplyError(
+            f"ERR the router relays no messages, and each node emits only its own events. "
+            f"Send {name} to every primary: {nodes}"
+        )
+    return ReplyError(f"ERR {name} is about one node, so send it to one directly: {nodes}")
+
+
+async def _in_transaction(session: RouterSession, command: Command, argv: list[bytes]) -> Reply:
+    if command.name == "exec" and not session.transaction_failed:
+        return await _exec(session)
+    if command.name in ("exec", "discard", "reset"):
+        _unwatch(session)
+    elif keys := command.keys(argv):
+        session.slot_of(keys)
+    else:
+        is_about_this_link = command.name.partition("|")[0] in ("auth", "hello", "client", "select")
+        is_for_all = command.name in fanout.PLANS and not session.co.options.standalone
+        if is_about_this_link or is_for_all:
+            name = command.name.replace("|", " ").upper()
+            raise ReplyError(f"ERR a transaction runs on one node, so it cannot route {name}")
+    return _on_the_front(session, argv)
+
+
+async def _exec(session: RouterSession) -> Reply:
+    queued, watched = session.transaction or [], dict(session.watched_on)
+    session.discard_transaction()
+    topology = session.co.topology
+    try:
+        keys = [key for command, argv in queued for key in command.keys(argv)]
+        slots = [session.slot_of(keys)] if keys else []
+        owners = {topology.owner(slot) for slot in [*slots, *watched]}
+        if len(owners) > 1:
+            raise cross_slot_error()
+        upstream = session.upstream(owners.pop() if owners else fanout.any_node(session))
+        if any(watching is not upstream for watching in watched.values()):
+            return (
+                NULL_ARRAY  # the watch was lost with its node or slot, so anything may have changed
+            )
+        commands = [[b"MULTI"], *(argv for _, argv in queued), [b"EXEC"]]
+        replies = await upstream.call(commands)
+        redirected = replies if watched else await session.redirected(commands, replies)
+        errors = [reply for reply in redirected if isinstance(reply, ReplyError)]
+        if watched and errors and errors[0].message.startswith(("MOVED ", "ASK ")):
+            return NULL_ARRAY
+        return errors[0] if errors else redirected[-1]
+    finally:
+        _unwatch(session)
+
+
+def _unwatch(session: RouterSession) -> None:
+    for upstream in set(session.watched_on.values()):
+        upstream.tell([[b"UNWATCH"]])
+    session.watched_on.clear()

@@ -1,0 +1,237 @@
+"""One client of the router.
+
+The router embeds a node with no keys, the *front*. A session is one of its connections, so AUTH,
+HELLO, CLIENT, MULTI's queue and all errors about them are the node's own. Commands with keys go to
+their owners, a run of them at a time and in parallel; replies leave in the order of the commands.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import re
+from collections.abc import Sequence
+from typing import cast
+
+from ...node.clock import Clock, real_ms
+from ...node.command_table import Command, HttpRequestError, resolve
+from ...node.connection import MAX_REPLY_BACKLOG_BYTES, Connection
+from ...node.core import Boot, Node
+from ...node.ports import Host, Link
+from ...node.protocol.replies import Reply, ReplyError
+from ...node.protocol.slots import cross_slot_error, key_slot
+from ..coordinator.core import Coordinator
+from ..coordinator.topology import Member
+from . import routing
+from .upstream import Upstream
+
+MAX_REDIRECTS = 16
+_REDIRECT = re.compile(r"(MOVED|ASK) [0-9]+ \S+:[0-9]{1,5}")
+log = logging.getLogger("shardsim")
+
+
+class _FrontHost:
+    """The front only tells the time: commands that need more are never run on it."""
+
+    real_ms = staticmethod(real_ms)
+
+    def __init__(self) -> None:
+        self.pid = os.getpid()
+
+
+class Router:
+    def __init__(self, co: Coordinator) -> None:
+        self.co = co
+        boot = Boot("router", co.options.public_host, co.router_ports[0], record_size=1)
+        self.front = Node(cast(Host, _FrontHost()), boot, Clock(co.started_at, real_ms(), 1))
+        co.on_reset = self._reset
+        self._reset()
+
+    def connect(self, link: Link) -> RouterSession:
+        self.front.catch_up()
+        return self.front.clients.add(RouterSession(self, link))
+
+    def _reset(self) -> None:
+        self.front.settings["requirepass"] = self.co.options.shared_password
+        for session in list(self.front.clients.by_id.values()):
+            assert isinstance(session, RouterSession)
+            if session.controlling:
+                session.leave_nodes()
+            else:
+                session.close("the cluster was reset")
+
+
+class RouterSession(Connection):
+    def __init__(self, router: Router, link: Link) -> None:
+        super().__init__(router.front, link)
+        self.co = router.co
+        self.controlling = False  # in a SIM operation, so a reset leaves it open for the answer
+        self.selected_db = b"0"
+        self.watched_on: dict[int, Upstream] = {}  # by slot
+        self.upstreams: dict[str, Upstream] = {}
+        self._task: asyncio.Task[None] | None = None
+        self._blocking = False
+        self._room = asyncio.Event()
+
+    # What a door calls
+
+    @property
+    def busy(self) -> bool:
+        return self._task is not None
+
+    @property
+    def waiting(self) -> bool:
+        return self._blocking
+
+    def receive(self, commands: list[list[bytes]]) -> None:
+        self.queue.extend(commands)
+        self._task = self.co.start(self._serve())
+
+    def sent(self) -> None:
+        self._room.set()
+
+    def close(self, reason: str, after_sending: bool = False) -> None:
+        super().close(reason, after_sending)
+        self.leave_nodes()
+        self._room.set()
+
+    # Serving
+
+    async def _serve(self) -> None:
+        try:
+            while self.queue:
+                await self._send_replies()
+                if not await self._forward_run() and self.queue:
+                    self._reply(await self._serve_one(self.queue.popleft()))
+                if self.closing:
+                    self.close("quit", after_sending=True)
+            await self._send_replies()
+        except HttpRequestError:
+            self.close("sent an HTTP request")
+        except Exception as error:
+            log.exception("the router failed")
+            self.refuse(ReplyError(f"ERR shardsim failed to route this command: {error!r}"))
+        self._task = None
+        if self.link:
+            self.link.read_on()
+
+    def _reply(self, reply: Reply) -> None:
+        if self.silent_replies:
+            self.silent_replies -= 1
+        else:
+            self.out.append(self.codec.encode(reply))
+
+    async def _send_replies(self) -> None:
+        self.flush()
+        while self.backlog_bytes > MAX_REPLY_BACKLOG_BYTES:
+            self._room.clear()
+            await self._room.wait()
+
+    async def _forward_run(self) -> bool:
+        """Forward the plain keyed commands at the head of the queue. False if there are none."""
+        if self.transaction is not None or not self.authenticated:
+            return False
+        queue, owners = self.queue, self.co.topology.owners
+        batches: dict[str | None, tuple[Upstream, list[list[bytes]]]] = {}
+        run: list[tuple[Upstream, list[bytes]]] = []
+        while queue:
+            argv = queue[0]
+            try:
+                command = resolve(argv)
+                keys = command.keys(argv)
+                if not keys or command.name in routing.NOT_IN_A_RUN:
+                    break
+                owner = owners[self.slot_of(keys)]
+                if owner not in batches:
+                    batches[owner] = (self.upstream(self.co.topology.members[owner or ""]), [])
+            except (ReplyError, HttpRequestError):
+                break
+            upstream, batch = batches[owner]
+            batch.append(queue.popleft())
+            run.append((upstream, argv))
+        for upstream, batch in batches.values():
+            upstream.send(batch)
+        for place, (upstream, _) in enumerate(run):
+            if not upstream.replies and place:
+                await self._send_replies()
+            reply = upstream.replies.popleft() if upstream.replies else await upstream.next_reply()
+            if type(reply) is ReplyError and _is_redirect(reply):
+                rest = [reply] + [await later.next_reply() for later, _ in run[place + 1 :]]
+                for (_, argv), reply in zip(run[place:], rest, strict=True):
+                    self._reply((await self.redirected([argv], [reply]))[0])
+                break
+            self._reply(reply)
+        return bool(run)
+
+    async def _serve_one(self, argv: list[bytes]) -> Reply:
+        try:
+            return await routing.serve(self, argv)
+        except ReplyError as error:
+            return error
+
+    # Reaching nodes
+
+    def slot_of(self, keys: Sequence[bytes]) -> int:
+        slot = key_slot(keys[0])
+        if len(keys) > 1 and not self.co.options.standalone:
+            if any(key_slot(key) != slot for key in keys):
+                raise cross_slot_error()
+        return slot
+
+    def upstream(self, member: Member) -> Upstream:
+        upstream = self.upstreams.get(member.name)
+        if upstream is None or upstream.failure:
+            if member.process is None or not member.booted or self.closed:
+                raise ReplyError(f"CLUSTERDOWN {member.name} is down")
+            password = self.node.settings["requirepass"]
+            greeting = [[b"AUTH", password.encode(errors="surrogateescape")]] if password else []
+            greeting += [[b"HELLO", b"2"]] if self.resp == 2 else []
+            greeting += [[b"SELECT", self.selected_db]] if self.selected_db != b"0" else []
+            upstream = Upstream(member.process, member.generation, greeting)
+            self.upstreams[member.name] = upstream
+        return upstream
+
+    def leave_nodes(self) -> None:
+        for upstream in self.upstreams.values():
+            upstream.close()
+        self.upstreams.clear()
+
+    def set_resp(self, version: int) -> None:
+        super().set_resp(version)
+        for upstream in self.upstreams.values():
+            upstream.tell([[b"HELLO", b"%d" % version]])
+
+    async def forward(self, member: Member, command: Command, argv: list[bytes]) -> Reply:
+        """One command, which may block, with its redirects followed."""
+        self.flush()
+        self._blocking = command.name in routing.BLOCKING
+        try:
+            if self._blocking and self.link and self.link.ended:
+                self.close("disconnected")
+            replies = await self.upstream(member).call([argv])
+            return (await self.redirected([argv], replies))[0]
+        finally:
+            self._blocking = False
+
+    async def redirected(self, commands: list[list[bytes]], replies: list[Reply]) -> list[Reply]:
+        """`replies`, or if one is a redirect, those of the node where the commands end up."""
+        for _ in range(MAX_REDIRECTS):
+            redirect = next((r for r in replies if type(r) is ReplyError and _is_redirect(r)), None)
+            if redirect is None:
+                break
+            code, _, address = redirect.message.split()
+            port = int(address.rpartition(":")[2])
+            target = next((m for m in self.co.members() if m.ports[0] == port), None)
+            asking = [[b"ASKING"]] if code == "ASK" else []
+            try:
+                if target is None:
+                    raise ReplyError(f"CLUSTERDOWN the node at {address} has left the cluster")
+                replies = (await self.upstream(target).call(asking + commands))[len(asking) :]
+            except ReplyError as error:
+                return [error] * len(commands)
+        return replies
+
+
+def _is_redirect(error: ReplyError) -> bool:
+    return _REDIRECT.fullmatch(error.message) is not None

@@ -1,0 +1,60 @@
+"""`SIM <operation> ...`: the control operations, for any Redis client.
+
+An operation without a result answers OK; a name or a number is itself; anything else is JSON text.
+`SIM PACKED` is the same call in msgpack, which Python and the CLI use so that keys stay bytes.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import msgpack
+
+from ...node.protocol.messages import pack
+from ...node.protocol.replies import Reply, ReplyError, text
+from ..display import to_json
+from ..errors import ControlError, WaitTimeoutError
+from ..operations import OPERATIONS
+from ..operations.registry import find
+
+if TYPE_CHECKING:
+    from .session import RouterSession
+
+MAX_ARGUMENTS = 1_000_000
+
+
+async def serve(session: RouterSession, words: list[bytes]) -> Reply:
+    if not words or words[0].upper() == b"HELP":
+        return [f"{each.usage}: {each.help.splitlines()[0]}" for each in OPERATIONS.values()]
+    is_packed = words[0].upper() == b"PACKED" and len(words) == 2
+    session.flush()
+    try:
+        if len(words) > MAX_ARGUMENTS:
+            raise ControlError(f"an operation takes at most {MAX_ARGUMENTS:,} arguments")
+        if is_packed:
+            name, values, named = _unpacked(words[1])
+            operation = find(name)
+        else:
+            operation = find(text(words[0]))
+            values, named = operation.split_words(words[1:])
+        session.controlling = True
+        result = await operation.call(session.co, values, named)
+    except (ControlError, AssertionError) as error:
+        code = "ERR" if isinstance(error, ControlError) else "ASSERT"
+        code = "TIMEOUT" if isinstance(error, WaitTimeoutError) else code
+        return ReplyError(text(f"{code} {error}".encode(errors="backslashreplace")))
+    finally:
+        session.controlling = False
+    if is_packed:
+        return pack(result)
+    if result is None or isinstance(result, int):
+        return "OK" if result is None else result
+    return (result if isinstance(result, str) else to_json(result)).encode()
+
+
+def _unpacked(request: bytes) -> tuple[str, list[Any], dict[str, Any]]:
+    try:
+        name, values, named = msgpack.unpackb(request)
+        return str(name), list(values), dict(named)
+    except (ValueError, TypeError, msgpack.UnpackException):
+        raise ControlError("PACKED takes msgpack: [operation, arguments, options]") from None

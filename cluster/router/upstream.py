@@ -1,0 +1,82 @@
+"""The connection that one client of the router has on one node.
+
+Replies are acknowledged only as they are asked for, so a client that does not read holds its node
+back, rather than filling the router.
+"""
+
+import asyncio
+from collections import deque
+from typing import Any
+
+from ...node.protocol import messages
+from ...node.protocol.messages import ACK, CALL, CLOSE, CLOSED, DATA, OPEN, UNKNOWN
+from ...node.protocol.replies import Reply, ReplyError
+from ..coordinator.processes import NodeProcess
+
+
+class Upstream:
+    def __init__(self, process: NodeProcess, generation: int, greeting: list[list[bytes]]) -> None:
+        self.process = process
+        self.replies: deque[Reply] = deque()
+        self.failure: ReplyError | None = None
+        self._number = next(process.numbers)
+        self._reader = messages.reply_reader()
+        self._received_bytes = self._acknowledged_bytes = 0
+        self._to_skip = 0
+        self._arrival: asyncio.Future[None] | None = None
+        process.forwarded[self._number] = self
+        process.send(OPEN, self._number, generation)
+        if greeting:
+            self.tell(greeting)
+
+    def send(self, commands: list[list[bytes]]) -> None:
+        self.process.send(CALL, self._number, commands)
+
+    def tell(self, commands: list[list[bytes]]) -> None:
+        """Send commands whose replies do not matter, while no other reply is due."""
+        self._to_skip += len(commands)
+        self.send(commands)
+
+    async def call(self, commands: list[list[bytes]]) -> list[Reply]:
+        self.send(commands)
+        return [await self.next_reply() for _ in commands]
+
+    async def next_reply(self) -> Reply:
+        while not self.replies:
+            if self.failure:
+                return self.failure
+            if self._received_bytes - self._acknowledged_bytes > messages.WINDOW_BYTES // 4:
+                self._acknowledged_bytes = self._received_bytes
+                self.process.send(ACK, self._number, self._received_bytes)
+            self._arrival = asyncio.get_running_loop().create_future()
+            await self._arrival
+        return self.replies.popleft()
+
+    def hear(self, kind: int, *details: Any) -> None:
+        if kind == DATA:
+            self._received_bytes += len(details[0])
+            self._reader.feed(details[0])
+            self.replies.extend(self._reader)
+            while self._to_skip and self.replies:
+                self._to_skip -= 1
+                self.replies.popleft()
+            self._wake()
+        elif kind in (CLOSED, UNKNOWN):
+            self.end(f"closed the router's connection ({details[0] if details else 'unknown'})")
+
+    def end(self, reason: str) -> None:
+        self.process.forwarded.pop(self._number, None)
+        code = "CLUSTERDOWN" if self.process.exited.done() else "ERR"
+        self.failure = ReplyError(
+            f"{code} {self.process.name} {reason}; the command may or may not have run"
+        )
+        self._wake()
+
+    def close(self) -> None:
+        if not self.failure:
+            self.process.send(CLOSE, self._number)
+            self.end("was left by this client")
+
+    def _wake(self) -> None:
+        if self._arrival and not self._arrival.done():
+            self._arrival.set_result(None)

@@ -1,0 +1,101 @@
+"""MIGRATE, which here reaches only the nodes of this cluster."""
+
+from collections.abc import Sequence
+
+from ..arguments import to_int
+from ..command_table import command
+from ..connection import Connection
+from ..payload import to_payload
+from ..protocol.replies import Reply, ReplyError, syntax_error, text
+
+_OPTION_LENGTHS = {b"COPY": 0, b"REPLACE": 0, b"AUTH": 1, b"AUTH2": 2}
+_MAX_TIMEOUT_MS = 10_000  # the node stands still meanwhile, and must not seem stuck
+
+
+def _split(words: Sequence[bytes]) -> tuple[dict[bytes, Sequence[bytes]], Sequence[bytes] | None]:
+    """The options with their arguments, and the keys after KEYS."""
+    options: dict[bytes, Sequence[bytes]] = {}
+    place = 0
+    while place < len(words):
+        option = words[place].upper()
+        if option == b"KEYS":
+            return options, words[place + 1 :]
+        end = place + 1 + _OPTION_LENGTHS.get(option, len(words))
+        if end > len(words):
+            raise syntax_error()
+        options[option] = words[place + 1 : end]
+        place = end
+    return options, None
+
+
+def _find_keys(argv: list[bytes]) -> Sequence[bytes]:
+    try:
+        keys = _split(argv[6:])[1]
+    except ReplyError:
+        keys = None
+    return [argv[3]] if keys is None else () if argv[3] else keys
+
+
+@command("MIGRATE", -6, "write", (3, 3, 1), _find_keys)
+def migrate(
+    c: Connection, host: bytes, port: bytes, key: bytes, db: bytes, timeout: bytes, *words: bytes
+) -> Reply:
+    options, keys = _split(words)
+    if keys is not None and key:
+        raise ReplyError(
+            "ERR When using MIGRATE KEYS option, the key argument must be set to the empty string"
+        )
+    timeout_ms = to_int(timeout)
+    to_int(db)
+    node = c.node
+    node.effects = []
+    values = {name: c.db.read(name) for name in ([key] if keys is None else keys)}
+    restores = []
+    for name, value in values.items():
+        if value is not None:
+            deadline = c.db.deadlines.get(name)
+            ttl = b"%d" % (0 if deadline is None else max(deadline - node.now, 1))
+            replace = [b"REPLACE"] if b"REPLACE" in options else []
+            restores.append([b"RESTORE-ASKING", name, ttl, to_payload(value), *replace])
+    if not restores:
+        return "NOKEY"
+
+    credentials = options.get(b"AUTH2") or options.get(b"AUTH")
+    greeting = [[b"AUTH", *credentials]] if credentials else []
+    greeting.append([b"SELECT", db])
+    errors = _send(c, text(host), text(port), timeout_ms, greeting, restores)
+    for restore, error in zip(restores, errors, strict=True):
+        if error is None and b"COPY" not in options:
+            c.db.delete(restore[1])
+            c.write_offset = node.replication.propagate(c.db.index, [b"DEL", restore[1]])
+    if error := next(filter(None, errors), None):
+        raise ReplyError(f"ERR Target instance replied with error: {error}")
+    return "OK"
+
+
+def _send(
+    c: Connection,
+    host: str,
+    port: str,
+    timeout_ms: int,
+    greeting: list[list[bytes]],
+    restores: list[list[bytes]],
+) -> list[str | None]:
+    """The error of each restore, if any."""
+    node, view = c.node, c.node.view
+    for member in view.members.values() if view else ():
+        if str(member.port) == port and host in (member.host, "localhost", "127.0.0.1"):
+            break
+    else:
+        raise ReplyError("IOERR error or timeout connecting to the client")
+    errors: list[str | None] | None = None
+    if view and view.reaches(member.name) and member.name != node.name:
+        patience = min(timeout_ms if timeout_ms > 0 else 1000, _MAX_TIMEOUT_MS)
+        is_coordinator = c.link is None
+        errors = node.host.ask(
+            member.name, patience, "restore", greeting + restores, is_coordinator
+        )
+    if errors is None:
+        raise ReplyError("IOERR error or timeout reading to target instance")
+    refusal = next(filter(None, errors[: len(greeting)]), None)
+    return [refusal or error for error in errors[len(greeting) :]]
