@@ -8,7 +8,7 @@ from .protocol.replies import SetReply
 # Redis's documentation groups, by the first word of a handler's module. Others are "server".
 _GROUP_OF_FAMILY = {
     **dict.fromkeys(["connection", "clients"], "connection"),
-    **dict.fromkeys(["keys", "ttl", "sort", "migration"], "generic"),
+    **dict.fromkeys(["keys", "objects", "ttl", "sort", "migration"], "generic"),
     **dict.fromkeys(["hash", "hashes"], "hash"),
     **dict.fromkeys(["stream", "streams"], "stream"),
     "strings": "string",
@@ -21,7 +21,13 @@ _GROUP_OF_FAMILY = {
     "transactions": "transactions",
     "cluster": "cluster",
 }
-_GROUP_OF_NAME = {"select": "connection", "function": "scripting", "memory": "server"}
+_GROUP_OF_NAME = {
+    "select": "connection",
+    "function": "scripting",
+    "memory": "server",
+    "restore-asking": "server",
+    "wait": "generic",
+}
 
 _CATEGORY_OF_GROUP = {
     **{group: group for group in ("string", "bitmap", "list", "set", "hash", "stream")},

@@ -57,10 +57,10 @@ def integer(default: int, low: int = 0, high: int = _INT32_MAX) -> Setting:
 
 
 def _bytes(raw: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,20})([a-z]*)", raw.lower())
+    match = re.fullmatch(r"([0-9]{0,20})([a-z]*)", raw.lower())
     if not match or match[2] not in _UNITS:
         raise ValueError("argument must be a memory value")
-    return int(match[1]) * _UNITS[match[2]]
+    return int(match[1] or 0) * _UNITS[match[2]]
 
 
 def memory(default: int, low: int = 0, high: int = INT64_MAX) -> Setting:
@@ -110,7 +110,7 @@ def _parse_save_points(raw: str) -> str:
 
 
 def _parse_buffer_limits(raw: str) -> dict[str, tuple[int, int, int]]:
-    words = raw.split(" ")
+    words = raw.split(" ") if raw else []
     if len(words) % 4:
         raise ValueError("Wrong number of arguments in buffer limit configuration.")
     limits = {}

@@ -1,6 +1,7 @@
 """COMMAND, answered from the command table. It gives no tips and none of Redis's prose."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from ..command_details import categories, group, key_specifications, names_channels
 from ..command_table import Command, command
@@ -25,6 +26,7 @@ def _named(c: Connection, name: bytes) -> Command | None:
     return found.subcommands.get(subcommand) if found and bar else found
 
 
+@cache  # a cluster client asks for every entry each time it connects
 def _entry(entry: Command) -> Reply:
     subcommands = [_entry(each) for each in entry.subcommands.values()]
     return [

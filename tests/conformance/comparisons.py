@@ -28,6 +28,13 @@ def shape(frame):
     return Frame(frame.kind, None if frame.value is None else b"")
 
 
+def without_identity(hello):
+    """HELLO's reply without the values of `version` and `id`."""
+    items = hello.value
+    hidden = {place + 1 for place, item in enumerate(items) if item.value in (b"version", b"id")}
+    return hello.kind, [shape(item) if at in hidden else item for at, item in enumerate(items)]
+
+
 def within(tolerance):
     """Integers, at any depth, may differ by `tolerance`. Negative ones are codes, and may not."""
 
