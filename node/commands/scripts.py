@@ -5,6 +5,7 @@ from ..command_table import command, counted_keys
 from ..connection import Connection
 from ..protocol.replies import Reply, ReplyError
 from ..scripting.cache import ScriptCache
+from .help import declare_help
 
 _FLAGS = "noscript stale skip_monitor no_mandatory_keys"
 _SHA_LENGTH = 40
@@ -86,18 +87,4 @@ def script_kill(c: Connection) -> Reply:
     return "OK"
 
 
-@command("SCRIPT HELP", 2, "loading stale")
-def script_help(c: Connection) -> Reply:
-    return [
-        "SCRIPT <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
-        "EXISTS <sha1> [<sha1> ...]",
-        "    Say which of these scripts this node has.",
-        "FLUSH [ASYNC|SYNC]",
-        "    Forget every script.",
-        "KILL",
-        "    Stop the running script, unless it has written.",
-        "LOAD <script>",
-        "    Compile and keep a script, and return its SHA-1.",
-        "HELP",
-        "    Print this help.",
-    ]
+declare_help("SCRIPT")

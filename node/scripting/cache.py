@@ -52,6 +52,8 @@ class ScriptCache:
                 self._evictable[sha] = None
             if len(self._evictable) > MAX_EVAL_SCRIPTS:
                 del self.by_sha[self._evictable.popitem(last=False)[0]]
+        elif not evictable:
+            self._evictable.pop(sha, None)
         return self.by_sha[sha]
 
     def run(
@@ -73,8 +75,7 @@ class ScriptCache:
 
     def _lua(self) -> Interpreter:
         if self._interpreter is None:
-            from ..settings import REDIS_VERSION
             from .interpreter import Interpreter
 
-            self._interpreter = Interpreter(REDIS_VERSION, self._random)
+            self._interpreter = Interpreter(self._random)
         return self._interpreter

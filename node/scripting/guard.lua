@@ -20,7 +20,8 @@ end
 local function back_from_python(succeeded, ...)
   enforce_memory_limit()
   if not succeeded then
-    guard.stop_reason = ...
+    local problem = ... -- text, if Lua had no stack left for the call
+    guard.stop_reason = type(problem) == "string" and "ERR " .. problem or problem
     guard.checkpoint()
   end
   return ...

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 from lupa.lua51 import LuaRuntime
 
 from ..protocol.replies import Reply, ReplyError
+from ..settings import REDIS_VERSION
 from . import numbers
 from .conversion import Tag, c_string, to_argv, to_lua, to_reply
 from .run import Run
@@ -34,7 +35,7 @@ log = logging.getLogger("shardsim.script")
 class Interpreter:
     _run: Run  # the one in progress
 
-    def __init__(self, redis_version: str, random: numbers.Rand48) -> None:
+    def __init__(self, random: numbers.Rand48) -> None:
         lua = self._lua = LuaRuntime(
             encoding=None,
             register_eval=False,
@@ -44,7 +45,7 @@ class Interpreter:
             max_memory=0,
         )
         self._lift_limit = partial(lua.set_max_memory, 0)
-        functions: dict[str, Callable[..., Any]] = {
+        functions: dict[str, Any] = {
             "call": self._call,
             "is_command": lambda *values: self._run.is_command(to_argv(values)),
             "reason_to_stop": lambda: self._run.reason_to_stop(),
@@ -67,7 +68,7 @@ class Interpreter:
                 lift_limit=self._lift_limit,
                 max_bytes=MAX_MEMORY_BYTES,
                 max_depth=MAX_REPLY_DEPTH,
-                version=redis_version.encode(),
+                version=REDIS_VERSION.encode(),
                 tag=self._table(**Tag.__members__),
                 bitwise=self._table(band=operator.and_, bor=operator.or_, bxor=operator.xor),
             ),
@@ -75,24 +76,26 @@ class Interpreter:
 
     def compile(self, source: bytes) -> object:
         bytecode, message, _ = self._compile(source)
+        self._collect_garbage()
         if message is not None:
-            raise ReplyError(self._error_text(message))
+            raise ReplyError(_error_text(message))
         return self._load_bytecode(keep_calling_frames(bytecode))
 
     def execute(self, run: Run, keys: tuple[bytes, ...], arguments: tuple[bytes, ...]) -> Reply:
         self._run = run
         table, script = self._lua.table_from, run.script
         tokens, message, place = self._run_script(script.function, table(keys), table(arguments))
+        self._collect_garbage()
         if message is None:
             return to_reply(tokens.values(), run.connection.resp)
         where = f" script: {script.sha.decode()}, on {c_string(place)}." if place else ""
-        return ReplyError(self._error_text(message) + where)
+        return ReplyError(_error_text(message) + where)
 
-    def _error_text(self, message: bytes) -> str:
-        if not message.endswith(b"not enough memory"):
-            return c_string(message)
-        self._lua.gccollect()  # Lua 5.1 does not collect when an allocation fails
-        return f"ERR not enough memory: shardsim limits scripts to {MAX_MEMORY_BYTES >> 20} MiB"
+    def _collect_garbage(self) -> None:
+        """Lua 5.1 paces its collector without regard to the limit, and does not run it when an
+        allocation fails. What one script leaves behind must not make the next one fail."""
+        if self._lua.get_memory_used() > MAX_MEMORY_BYTES // 4:
+            self._lua.gccollect()
 
     def _call(self, *values: bytes | float) -> tuple[Any, bool]:
         run = self._run
@@ -112,6 +115,12 @@ class Interpreter:
 
     def _table(self, **fields: object) -> Any:
         return self._lua.table_from({name.encode(): value for name, value in fields.items()})
+
+
+def _error_text(message: bytes) -> str:
+    if message.endswith(b"not enough memory"):
+        return f"ERR not enough memory: shardsim limits scripts to {MAX_MEMORY_BYTES >> 20} MiB"
+    return c_string(message)
 
 
 def _no_attributes(*_: object) -> NoReturn:

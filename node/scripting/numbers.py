@@ -16,7 +16,7 @@ def truncated(number: float, high: int = INT64_MAX) -> int:
 
 
 def pack_integer(number: float, size: int) -> bytes:
-    return (truncated(number, _UINT64_MAX) % 256 ** min(size, 8)).to_bytes(size)
+    return (truncated(number, _UINT64_MAX) % (1 << 8 * min(size, 8))).to_bytes(size)
 
 
 def unpack_integer(data: bytes, signed: bool) -> float:

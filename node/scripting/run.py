@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from ..view import View
 
 _KILLED = b"ERR Script killed by user with SCRIPT KILL..."
-_OOM = "OOM command not allowed when used memory > 'maxmemory'."
 _PUBLISHING = frozenset({"publish", "spublish"})
 
 # How a redirect's message starts, and what a script is told instead.
@@ -135,13 +134,22 @@ class Run:
         flags = self.script.flags
         may_write = "no-writes" not in flags
         if may_write:
+            self._redirect_from_replica()
             if self._out_of_memory:
-                raise ReplyError(_OOM)
+                raise ReplyError(dispatch.OUT_OF_MEMORY)
             self._node.replication.check_writable()
         if self._node.view and "no-cluster" in flags:
             raise ReplyError("ERR Can not run script on cluster, 'no-cluster' flag is set.")
         if may_write and self._read_only:
             raise ReplyError("ERR Can not execute a script with write flag using *_ro command.")
+
+    def _redirect_from_replica(self) -> None:
+        """READONLY let the script in, but one that declares itself a write is routed as one."""
+        node = self._node
+        if node.view and node.replication.primary and self._slot_key is not None:
+            write = [b"DEL", self._slot_key]
+            if moved := node.view.redirect(self._caller, resolve(write), write):
+                raise moved
 
     def _find(self, argv: list[bytes]) -> Command | None:
         found = self._node.commands.get(argv[0].upper())
@@ -168,7 +176,7 @@ class Run:
             if command.writes:
                 self._node.replication.check_writable()
             if self._out_of_memory and "denyoom" in command.flags:
-                raise ReplyError(_OOM)
+                raise ReplyError(dispatch.OUT_OF_MEMORY)
             self._has_written = command.writes
         if self._node.view:
             self._check_slot(self._node.view, command, argv)

@@ -93,9 +93,8 @@ local function with_error_as_text(succeeded, ...)
   return succeeded, ...
 end
 
-function globals.pcall(...)
-  errors.any(1, ...)
-  return with_error_as_text(checkpoint(pcall(...)))
+function globals.pcall(body, ...)
+  return with_error_as_text(checkpoint(pcall(body, ...)))
 end
 
 function globals.xpcall(...)
