@@ -46,17 +46,15 @@ def place(db: Keyspace, key: bytes, value: Value, deadline: int | None) -> None:
     """Store `value` as a `new` key. Whatever was there, dead or alive, goes without an event."""
     if key in db.data:
         db.remove(key)
+        db.node.memory.resized(db, key)  # so that its count of uses is not inherited
     db.put(key, value)
     if deadline is not None:
         db.set_deadline(key, deadline)
 
 
 def _transfer(db: Keyspace, key: bytes, target_db: Keyspace, target: bytes, verb: str) -> None:
-    memory = db.node.memory
     deadline = db.deadlines.get(key)
     place(target_db, target, db.data[key], deadline)
-    if memory.counts_uses:
-        memory.set_frequency(target_db, target, memory.frequency(db, key))
     db.remove(key)
     db.notify(GENERIC, f"{verb}_from", key, deadline)
     target_db.notify(GENERIC, f"{verb}_to", target)
