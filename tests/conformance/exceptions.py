@@ -43,6 +43,11 @@ LOOSER = [
     Looser("KEYS|SMEMBERS|SINTER|SUNION|SDIFF|HKEYS|HVALS", unordered, "hash table order"),
     Looser("HGETALL|CONFIG GET", unordered_pairs, "hash table order"),
     Looser("PUBSUB (SHARD)?CHANNELS", unordered, "hash table order"),
+    Looser(
+        r"[HSZ]SCAN (\S* (?!0 |0$)\S+|.* COUNT \d)",
+        lambda one, other: [part.kind for part in one.value] == [part.kind for part in other.value],
+        "where the pages of a hash table begin and end is a server's own",
+    ),
     Looser("SCAN|SSCAN|HSCAN .* NOVALUES", same_page(1), "cursors and order are a server's own"),
     Looser("HSCAN|ZSCAN", same_page(2), "cursors and order are a server's own"),
     Looser("RANDOMKEY|SRANDMEMBER|SPOP|HRANDFIELD|ZRANDMEMBER", same_shape, "a random pick"),
@@ -136,6 +141,7 @@ VERSION_DIFFERENCES = [
 # Where 7.4 answers as neither does (`follows` is None), a generated command is sent but not judged.
 NO_ORACLE = [
     VersionDifference("BITCOUNT [^ ]* [^ ]*$", None, "7.4 refuses a lone start, key or no key"),
+    VersionDifference("BITCOUNT( [^ ]*){4}$", None, "7.4 reads the unit last", r"\| .*syntax"),
     VersionDifference("SCAN .* TYPE", None, "7.4 removes a dead key without a miss", "keymiss"),
 ]
 
