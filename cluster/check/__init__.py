@@ -1,0 +1,1 @@
+"""`shardsim check`: auditing a consumer of expiry events, whatever its language."""
