@@ -1,0 +1,104 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from shardsim.cluster import Cluster
+from shardsim.cluster.operations import OPERATIONS
+
+SHARDSIM = [sys.executable, "-m", "shardsim.cluster.cli"]
+
+
+def shardsim(*arguments, sim=None, **options):
+    env = os.environ | (sim.env if sim else {})
+    command = [*SHARDSIM, *map(str, arguments)]
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=60, **options)
+
+
+def test_the_banner_names_nodes_slots_ports_and_next_steps(cleanup):
+    command = [*SHARDSIM, "up", "replicated", "--port", "0", "--redis", "node-1:hz=50"]
+    up = cleanup(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+    try:
+        banner = "".join(iter(up.stdout.readline, "Ctrl-C stops it.\n"))
+        port = banner.partition("router  127.0.0.1:")[2].split()[0]
+        assert "primary  slots 5461-10922" in banner
+        assert f"shardsim advance --port {port} 10m1s" in banner
+        ended = shardsim("cli", "--port", port, "--node", "node-1", "CONFIG", "GET", "hz")
+        assert ended.stdout == '1) "hz"\n2) "50"\n'
+    finally:
+        up.terminate()
+
+
+def test_cli_takes_piped_lines_as_people_save_them(start):
+    lines = (
+        '\ufeffSET "a key" "\\x1b[2J" EX 60\r\n\r\n# a note\r\nget "a key"\r\nINCR "a key"\r\n"\r\n'
+    )
+    ended = shardsim("cli", sim=start(), input=lines)
+    assert ended.stdout.splitlines() == [
+        "OK",
+        '"\\x1b[2J"',
+        "(error) ERR value is not an integer or out of range",
+        "(error) line 6: unbalanced quotes",
+    ]
+    assert ended.returncode == 1
+
+
+def test_listen_prints_each_expiry_with_its_node_and_no_control_character(start, client, cleanup):
+    sim = start()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = [*SHARDSIM, "listen", "--count", "1", "--endpoint", sim.endpoint]
+    listener = cleanup(subprocess.Popen(command, **pipes))
+    assert "on node-0, node-1, node-2" in listener.stderr.readline()
+    client(sim).set(b"{b}\x1b[31m\xff", 1, ex=600)
+    assert shardsim("advance", "10m1s", sim=sim).stdout == "OK\n"
+    assert listener.communicate(timeout=60)[0] == "node-0  expired  {b}\\x1b[31m\\xff\n"
+
+
+def test_operations_reach_the_command_line_and_show_in_status(start):
+    sim = start(replicas=1)
+    assert shardsim("failover", "NODE-0", sim=sim).stdout == "node-3\n"
+    assert shardsim("skew-clock", "node-1", "-60s", sim=sim).stdout == "OK\n"
+    assert shardsim("move-slot", "0-9,20", "--to", "node-2", sim=sim).stdout == "OK\n"
+    rows = {row[:6]: row for row in shardsim("status", sim=sim).stdout.splitlines()}
+    assert "replica  of node-3" in rows["node-0"]
+    assert rows["node-1"].endswith("clock-skewed")
+    assert "slots 0-9,20,10923-16383" in rows["node-2"]
+    assert json.loads(shardsim("status", "--json", sim=sim).stdout) == sim.status()
+
+
+def test_help_and_sim_help_list_every_operation(start, wire):
+    listed = [line.split()[0] for line in shardsim("--help").stdout.splitlines() if line.strip()]
+    by_sim = [line.split()[0].rstrip(":").lower() for line in wire(start()).must("SIM HELP")]
+    assert set(OPERATIONS) <= set(listed)
+    assert by_sim == list(OPERATIONS)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["up", "nope.toml"], "nope.toml: no such file or preset"),
+        (["up", "--shards", "many"], "shards: 'many' is not a whole number"),
+        (["up", "--redis", "hz"], "write NAME=VALUE"),
+    ],
+)
+def test_a_bad_launch_gives_one_line(arguments, message):
+    ended = shardsim(*arguments, "--port", 0)
+    assert (ended.returncode, len(ended.stderr.splitlines())) == (1, 1)
+    assert message in ended.stderr
+
+
+def test_the_wrong_port_is_explained():
+    with Cluster() as sim:
+        port = sim.nodes[0].port
+        assert "is not a shardsim router" in shardsim("status", "--port", port).stderr
+        sim.nodes[0].crash()
+        assert "start one with `shardsim up`" in shardsim("status", "--port", port).stderr
+
+
+def test_the_demo_shows_a_third_against_all():
+    ended = shardsim("demo")
+    assert ended.returncode == 0
+    assert "heard 19 of 60" in ended.stdout
+    assert "heard 60 of 60" in ended.stdout

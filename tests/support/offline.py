@@ -1,0 +1,39 @@
+"""A node with no sockets and no clock of its own."""
+
+from shardsim.node import dispatch
+from shardsim.node.clock import Clock
+from shardsim.node.connection import Connection
+from shardsim.node.core import Boot, Node
+from tests.support.wire import arguments
+
+START = 1_800_000_000_000
+
+
+class _Host:
+    pid = 0
+
+    def real_ms(self):
+        return 0.0
+
+
+class OfflineNode:
+    def __init__(self, **boot):
+        self.node = Node(_Host(), Boot(**boot), Clock(START))
+        self._connection = Connection(self.node)
+
+    def run(self, command):
+        return dispatch.execute(self._connection, arguments(command))
+
+    def fill(self, prefix, count, *options):
+        for number in range(count):
+            assert self.run(["SET", f"{prefix}:{number}", 1, *options]) == "OK"
+
+    def advance(self, milliseconds):
+        target = self.node.time + milliseconds
+        while not self.node.step_towards(target):
+            pass
+
+    def expired(self):
+        """(milliseconds late, key) of each expiry in the record."""
+        entries = self.node.record.entries
+        return [(e[1] - e[5], e[3]) for e in entries if e[2] == "expired"]
