@@ -54,10 +54,10 @@ class Link:
         self.address = address
         self.heard_at = monotonic()
         self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
-        self.socket.linger = 0
-        self.socket.immediate = not keeps_unread
-        self.socket.sndtimeo = int(CONNECT_SECONDS * 1000)
-        self.socket.rcvtimeo = _LOOK_UP_MS
+        self.socket.set(zmq.LINGER, 0)
+        self.socket.set(zmq.IMMEDIATE, not keeps_unread)
+        self.socket.set(zmq.SNDTIMEO, int(CONNECT_SECONDS * 1000))
+        self.socket.set(zmq.RCVTIMEO, _LOOK_UP_MS)
         self.socket.connect(address)
         self._replies = messages.reply_reader()
         self._received_bytes = self._acknowledged_bytes = 0
@@ -101,7 +101,7 @@ class Link:
         return replies
 
     def receive(self, flags: int = 0) -> list[Any]:
-        """The replies and pushes that the next message completes. Raises zmq.Again if none comes."""
+        """The replies and pushes that the next message completes. zmq.Again if none comes."""
         kind, number, *rest = messages.unpack(self.socket.recv(flags))
         if number is not None:
             self.heard_at = monotonic()

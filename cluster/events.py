@@ -24,7 +24,8 @@ class KeyEvent(NamedTuple):
     @classmethod
     def from_dict(cls, described: dict[str, Any]) -> "KeyEvent":
         recipients = tuple(Recipient(**each) for each in described["recipients"])
-        return cls(**described | {"recipients": recipients})
+        fields: dict[str, Any] = described | {"recipients": recipients}
+        return cls(**fields)
 
     @property
     def time(self) -> float:

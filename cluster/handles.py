@@ -36,7 +36,7 @@ class Fault:
 
 
 class Migration:
-    """A slot on its way to another node. The `with` block's end moves the rest and hands it over."""
+    """A slot on its way to another node. The end of the `with` block finishes the move."""
 
     def __init__(self, cluster: Cluster, slot: object) -> None:
         self._cluster = cluster

@@ -4,7 +4,7 @@ import ipaddress
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
@@ -124,8 +124,8 @@ class Options:
     seed: int = _option(0, _whole_number(0, 2**63 - 1), "Seed of key order and random picks.")
     port: int = _option(0, _whole_number(0, 65535), "Router's port; nodes follow. 0: free ports.")
     node_timeout: float = _option(15, _timeout, "Simulated silence before a node counts as failed.")
-    redis: dict[str, Any] = _option({}, _redis_settings, "Redis settings, for all nodes or one.")
-    disabled_commands: list[str] = _option([], _command_names, "Commands that nodes do not know.")
+    redis: Mapping[str, Any] = _option({}, _redis_settings, "Redis settings, for all nodes or one.")
+    disabled_commands: Sequence[str] = _option([], _command_names, "Commands to make unknown.")
     record_size: int = _option(100_000, _whole_number(1, 10**8), "Events that each node keeps.")
     host: str = _option("127.0.0.1", _address, "Address to listen on.")
     announce_host: str = _option("", _host_name, "Host that clients are told, if not `host`.")
@@ -162,7 +162,7 @@ class Options:
         if changes.get("standalone") and changes.setdefault("shards", 1) > 1:
             raise ConfigError(f"{where}standalone is one node, so it cannot have several shards")
         if "redis" in changes:
-            changes["redis"] = self.redis | changes["redis"]
+            changes["redis"] = {**self.redis, **changes["redis"]}
         return replace(self, **changes)
 
     @staticmethod

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ..node.protocol.replies import format_double
 from .display import printable, printable_lines
 
-_REPORTS = ((b"INFO",), (b"SIM",), (b"CLUSTER", b"NODES"), (b"CLUSTER", b"INFO"))
-_REPORTS += ((b"CLIENT", b"LIST"), (b"CLIENT", b"INFO"))
+_REPORTS = {(b"INFO",), (b"SIM",), (b"CLUSTER", b"NODES"), (b"CLUSTER", b"INFO")}
+_REPORTS |= {(b"CLIENT", b"LIST"), (b"CLIENT", b"INFO")}
 
 
 def format_reply(reply: object, argv: Sequence[bytes] = ()) -> str:

@@ -110,7 +110,7 @@ class Node:
         self.record.note(self.time, kind, **details)
 
     def refresh(self) -> None:
-        """Call after changing a setting, the role, `pause`, `script_busy` or `subscribers_barred`."""
+        """Call after a change of settings, role, `pause`, `script_busy` or `subscribers_barred`."""
         flags = self.settings["notify-keyspace-events"]
         if flags != self._noted_flags:
             self._noted_flags = flags

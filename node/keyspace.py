@@ -166,7 +166,7 @@ class Keyspace:
             self.field_timers.set(key, deadline)
 
     def changed(self, key: bytes) -> None:
-        """Tell whoever watches or waits for `key`. `notify` does this for a change with an event."""
+        """Tell whoever watches or waits for `key`. `notify` does this too."""
         for watcher in self.watchers.get(key, ()):
             watcher.watched_key_changed(self, key)
         if key in self.waiters:

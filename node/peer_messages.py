@@ -27,9 +27,10 @@ def _restore(
     return [reply.message if isinstance(reply, ReplyError) else None for reply in replies]
 
 
+# Each gets the node, the sender's name, and the details.
 HANDLERS: dict[str, Callable[..., Any]] = {
-    "publish": lambda node, _, channel, message: node.pubsub.deliver(channel, message),
-    "spublish": lambda node, _, channel, message: node.pubsub.deliver_to_shard(channel, message),
+    "publish": lambda node, *message: node.pubsub.deliver(*message[1:]),
+    "spublish": lambda node, *message: node.pubsub.deliver_to_shard(*message[1:]),
     "sync": lambda node, *message: node.replication.add_follower(*message),
     "synced": lambda node, *message: node.replication.synchronised(*message),
     "effects": lambda node, *message: node.replication.apply(*message),

@@ -1,4 +1,4 @@
-"""What a node needs from the world. The shell supplies the real thing; unit tests, plain objects."""
+"""What a node needs from the world. The shell supplies it; unit tests use plain objects."""
 
 from typing import Any, Protocol
 

@@ -59,7 +59,7 @@ class Record:
         return self.entries[-1][0] + 1 if self.entries else 1
 
     def note(self, time: int, kind: str, **details: Any) -> None:
-        """`serial` places a note among the entries: it came just before the entry of that serial."""
+        """`serial` places a note among the entries: just before the entry of that serial."""
         self.notes.append({"serial": self.next_serial, "time": time, "kind": kind, **details})
 
     def add_silent(

@@ -106,7 +106,8 @@ class View:
     def assign(self, slot: int, owner: str) -> None:
         """CLUSTER SETSLOT NODE. Taking a slot that was being imported is news for the cluster."""
         self.migrating.pop(slot, None)
-        if owner == self._name and self.importing.pop(slot, None):
+        if owner == self._name and slot in self.importing:
+            del self.importing[slot]
             self.epoch += 1
             self.myself.config_epoch = self.epoch
             self._claims_made += 1

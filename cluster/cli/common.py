@@ -96,7 +96,7 @@ def _endpoint_of(host: str, port: int, password: str | None) -> str:
 
     import hiredis
 
-    commands = [("AUTH", password)] * bool(password) + [("SIM", "STATUS")]
+    commands: list[Any] = [("AUTH", password)] * bool(password) + [("SIM", "STATUS")]
     reader = hiredis.Reader()
     replies: list[Any] = []
     try:

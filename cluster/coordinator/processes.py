@@ -121,9 +121,9 @@ class Processes:
         asyncio.get_running_loop().add_reader(launcher.socket, self._hear_launcher)
 
     async def fork(self, name: str, ports: list[int]) -> NodeProcess:
-        forked = self._forking[name] = asyncio.get_running_loop().create_future()
+        self._forking[name] = asyncio.get_running_loop().create_future()
         self._launcher.send("fork", name, ports)
-        return await forked
+        return await self._forking[name]
 
     async def kill(self, process: NodeProcess) -> None:
         self._launcher.send("kill", process.pid)

@@ -1,4 +1,4 @@
-"""Control operations. Each is declared once here, and reaches Python, the CLI, SIM and the dashboard.
+"""Control operations, each declared once for Python, the CLI, SIM and the dashboard.
 
 These modules are imported by the CLI too, so they import the coordinator only for its type.
 """

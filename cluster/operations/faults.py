@@ -1,4 +1,4 @@
-"""Faults, each with its undo. Starting one twice is refused; ending one that is over does nothing."""
+"""Faults and their undoing. Starting one twice is refused; ending one twice does nothing."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def _end(co: Coordinator, fault: str, members: list[Member] | None) -> list[Memb
 
 @operation()
 async def pause(co: Coordinator, node: Member) -> None:
-    """Make NODE stand still, as a frozen process does. Links stay open; it fails if it times out."""
+    """Make NODE stand still with its links open. After the node timeout it counts as failed."""
     await co.drain_replication()
     _start(co, "paused", [node])
     await co.ask(node, "pause", paused=True, clock=co.clock)
@@ -54,7 +54,7 @@ async def unpause(co: Coordinator, node: Member) -> None:
 
 @operation()
 async def isolate(co: Coordinator, node: Member) -> None:
-    """Cut NODE off from the other nodes. Clients still reach it; it takes writes until it times out."""
+    """Cut NODE off from other nodes, but not from clients. It takes writes until it times out."""
     if co.options.standalone:
         raise ControlError("a standalone server has no other nodes to be cut off from")
     await co.drain_replication()
@@ -108,7 +108,7 @@ async def unskew_clock(co: Coordinator, node: Member) -> None:
 
 @operation()
 async def cut_subscribers(co: Coordinator, nodes: list[Member] | None = None) -> None:
-    """Close every subscriber's link to NODES, or to all nodes, and keep new subscriptions waiting."""
+    """Close subscribers' links to NODES, or to all nodes, and keep new subscriptions waiting."""
     _start(co, "subscribers-down", nodes or co.members(), needs_process=False)
     if not nodes:
         co.cluster_wide_faults.add("subscribers-down")

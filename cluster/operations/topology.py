@@ -56,7 +56,7 @@ async def reset(co: Coordinator, *, options: str | None = None) -> None:
 
 @operation()
 async def crash(co: Coordinator, node: Member) -> None:
-    """Kill NODE with SIGKILL. A replica takes over after the node timeout, on the simulated clock."""
+    """Kill NODE with SIGKILL. A replica takes over after the node timeout, in simulated time."""
     if node.process is None:
         raise ControlError(f"{node.name} is already down")
     await lifecycle.stop(co, node)

@@ -174,9 +174,9 @@ class RouterSession(Connection):
 
     def slot_of(self, keys: Sequence[bytes]) -> int:
         slot = key_slot(keys[0])
-        if len(keys) > 1 and not self.co.options.standalone:
-            if any(key_slot(key) != slot for key in keys):
-                raise cross_slot_error()
+        must_agree = len(keys) > 1 and not self.co.options.standalone
+        if must_agree and any(key_slot(key) != slot for key in keys):
+            raise cross_slot_error()
         return slot
 
     def upstream(self, member: Member) -> Upstream:

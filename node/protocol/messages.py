@@ -61,8 +61,7 @@ def _from_msgpack(code: int, data: bytes) -> object:
 
 
 def pack(message: object) -> bytes:
-    packed: bytes = msgpack.packb(message, default=_to_msgpack, strict_types=True, buf_size=1024)
-    return packed
+    return msgpack.Packer(default=_to_msgpack, strict_types=True, buf_size=1024).pack(message)
 
 
 def unpack(data: bytes) -> Any:
