@@ -3,6 +3,7 @@
 import math
 import re
 
+from .long_double import parse_long_double
 from .protocol.integers import INT64_MAX, parse_int
 from .protocol.replies import ReplyError
 
@@ -58,9 +59,12 @@ def to_float(raw: bytes, error: str = "ERR value is not a valid float") -> float
 
 def to_timeout_ms(raw_seconds: bytes, now: int) -> int:
     """The time-out of a blocking command. Zero means for ever."""
-    milliseconds = to_float(raw_seconds, "ERR timeout is not a float or out of range") * 1000
+    seconds = parse_long_double(raw_seconds)
+    if seconds is None:
+        raise ReplyError("ERR timeout is not a float or out of range")
+    milliseconds = float(min(max(seconds, -1), INT64_MAX)) * 1000
     if milliseconds > INT64_MAX - now:
         raise ReplyError("ERR timeout is out of range")
     if milliseconds <= -1:
         raise ReplyError("ERR timeout is negative")
-    return math.ceil(milliseconds)
+    return max(math.ceil(milliseconds), int(seconds > 0))
