@@ -123,6 +123,9 @@ VERSION_DIFFERENCES = [
     VersionDifference("CONFIG SET loglevel", VALKEY, "7.2 added the level 'nothing'"),
     VersionDifference("XINFO", VALKEY, "7.2 tells attempts from successes", "active"),
     VersionDifference("XADD", VALKEY, "7.0 misreports a sequence that overflows", "too large"),
+    VersionDifference(
+        "B[LRZ][A-Z]+", VALKEY, "since 7.2 a woken command looks at all its keys again", "WRONGTYPE"
+    ),
     VersionDifference("XSETID", VALKEY, "checked since 7.2", "current max_deleted_entry_id"),
     VersionDifference("XREAD(GROUP)?", VALKEY, "checked since 7.2", "timeout is out of range"),
     VersionDifference("X(GROUP|INFO) HELP", VALKEY, "reworded in 7.2"),
@@ -141,7 +144,9 @@ VERSION_DIFFERENCES = [
 # Where 7.4 answers as neither does (`follows` is None), a generated command is sent but not judged.
 NO_ORACLE = [
     VersionDifference("BITCOUNT [^ ]* [^ ]*$", None, "7.4 refuses a lone start, key or no key"),
-    VersionDifference("BITCOUNT( [^ ]*){4}$", None, "7.4 reads the unit last", r"\| .*syntax"),
+    VersionDifference(
+        "BITCOUNT( [^ ]*){4}$", None, "7.4 reads the unit last", r"^(?!.*syntax.*\|).*syntax"
+    ),
     VersionDifference("SCAN .* TYPE", None, "7.4 removes a dead key without a miss", "keymiss"),
 ]
 

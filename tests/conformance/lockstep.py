@@ -147,7 +147,7 @@ class Lockstep:
 
 def _has_oracle(argv, redis, valkey):
     rows = _rows(NO_ORACLE, _unspaced(argv))
-    return redis == valkey or not any(re.search(row.when, f"{redis} | {valkey}") for row in rows)
+    return not any(re.search(row.when, f"{redis} | {valkey}") for row in rows)
 
 
 def _unspaced(argv):

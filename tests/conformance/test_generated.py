@@ -15,7 +15,7 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from tests.conformance.grammar import damaged, expand, families
+from tests.conformance.grammar import any_of, damaged, families
 from tests.conformance.grammar.pools import KEYS
 from tests.conformance.lockstep import Lockstep
 
@@ -65,13 +65,11 @@ MAIN_TYPES = {
 
 
 def machine_for(family, open_twin):
-    templates = FAMILIES.get(family) or chain(*FAMILIES.values())
-    valid = st.one_of([expand(template) for template in templates])
+    valid = any_of(FAMILIES.get(family) or chain(*FAMILIES.values()))
     invalid = damaged(valid)
     any_type = st.sampled_from(list(STARTS))
     main_type = st.just(MAIN_TYPES[family]) if family in MAIN_TYPES else any_type
-    blockers = BLOCKERS.get(MAIN_TYPES.get(family)) or chain(*BLOCKERS.values())
-    blocking = st.one_of([expand(template) for template in blockers])
+    blocking = any_of(BLOCKERS.get(MAIN_TYPES.get(family)) or chain(*BLOCKERS.values()))
 
     class Machine(RuleBasedStateMachine):
         def __init__(self):

@@ -27,9 +27,15 @@ def families():
     return {name: importlib.import_module(f"{__name__}.{name}").TEMPLATES for name in names}
 
 
-def expand(template):
-    """A strategy for the commands that fit `template`, each a list of bytes."""
-    return _alternatives(deque([*_TOKEN.findall(template), ""]), closer="")
+def any_of(templates):
+    """A strategy for the commands that fit one of `templates`, each a list of bytes."""
+    choice = st.one_of([_alternatives(deque([*_TOKEN.findall(t), ""]), "") for t in templates])
+
+    @st.composite
+    def commands(draw):  # Hypothesis prints this name, where it would spell out all of `choice`
+        return draw(choice)
+
+    return commands()
 
 
 def _alternatives(tokens, closer):
