@@ -72,15 +72,48 @@ def release(node: Node) -> None:
 @operation
 def step(node: Node, target: int, clock: list[Any], after: list[Any] | None = None) -> Waiting:
     """Run every tick and timer up to `target`, then go by `clock`. A replica first gets `after`."""
-    node.stepping = True
     try:
         if after:
             yield from reach(node, after)
+        yield from _step_until(node, lambda: node.step_towards(target))
+    finally:
+        node.clock = Clock(*clock)
+        node.held = False
+    return position(node)
+
+
+@operation
+def step_until_removed(node: Node, keys: list[bytes] | None, limit: int) -> Waiting:
+    """Step until `keys`, or all volatile keys, are gone, or to `limit`. The node stays held."""
+    left = [
+        (db, key, db.deadlines[key])
+        for db in node.databases.values()
+        for key in (db.deadlines if keys is None else keys)
+        if key in db.deadlines
+    ]
+    if left and (node.paused or node.expiry.next_due() == math.inf):
+        reason = "it is paused" if node.paused or node.pause else "its expiry cycle is off"
+        reason = "its expiry strategy is lazy" if node.expiry.strategy == "lazy" else reason
+        raise ControlError(f"time alone removes no key on {node.name}, since {reason}")
+
+    def step_once() -> bool:
+        while left and left[-1][0].deadlines.get(left[-1][1]) != left[-1][2]:
+            left.pop()
+        return not left or node.step_towards(limit)
+
+    if left:
+        yield from _step_until(node, step_once)
+    return {"time": node.time, "done": not left}
+
+
+def _step_until(node: Node, step_once: Callable[[], bool]) -> Waiting:
+    node.stepping = True
+    try:
         done = False
         while not done:
             enough = node.record.next_serial + _WORK_BETWEEN_FLUSHES
             for _ in range(_WORK_BETWEEN_FLUSHES):
-                done = node.step_towards(target)
+                done = step_once()
                 if done or node.record.next_serial >= enough:
                     break
             node.flush()
@@ -88,9 +121,7 @@ def step(node: Node, target: int, clock: list[Any], after: list[Any] | None = No
             if not done:
                 yield 0
     finally:
-        node.clock = Clock(*clock)
-        node.held = node.stepping = False
-    return position(node)
+        node.stepping = False
 
 
 def _wait_for_readers(node: Node) -> Waiting:
@@ -111,27 +142,6 @@ def _is_catching_up(c: Connection) -> bool:
     if link.sent_bytes != c.progress[0]:
         c.progress = (link.sent_bytes, now)
     return now - c.progress[1] < READER_PATIENCE_MS
-
-
-@operation
-def earliest_last_removal(node: Node, keys: list[bytes] | None) -> int | None:
-    """No sooner than this, the last of `keys` (or of all volatile keys) goes. None: all have."""
-    stored = [
-        (db, key)
-        for db in node.databases.values()
-        for key in (db.deadlines if keys is None else keys)
-        if key in db.deadlines
-    ]
-    if not stored:
-        return None
-    if node.paused or node.expiry.next_due() == math.inf:
-        reason = "it is paused" if node.paused or node.pause else "its expiry cycle is off"
-        reason = "its expiry strategy is lazy" if node.expiry.strategy == "lazy" else reason
-        raise ControlError(f"time alone removes no key on {node.name}, since {reason}")
-    last_deadline = max(db.deadlines[key] for db, key in stored)
-    if last_deadline >= node.now:
-        return last_deadline - node.skew_ms + 1
-    return node.expiry.earliest_visit(stored)
 
 
 @operation

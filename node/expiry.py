@@ -86,27 +86,6 @@ class Expiry:
             elif (deadline := db.timers.earliest()) is not None and deadline < node.now:
                 budget -= self._sweep(db, 1000 // hz, 10 - effort, budget)
 
-    def earliest_visit(self, dead: list[tuple[Keyspace, bytes]]) -> int:
-        """A time before which some of these dead keys will surely be left.
-
-        A tick can go far only through batches that are largely dead, so the distance to the
-        farthest key is counted without those.
-        """
-        node = self._node
-        next_tick = int(self.next_due())
-        if self.strategy == "immediate":
-            return next_tick
-        period, batch_size = 1000 // self.hz(), self.keys_per_batch()
-        ticks = 0
-        for db in {db for db, _ in dead}:
-            cursor = self._cursors.get(db.index)
-            if cursor and next_tick - cursor.moved_at <= period:
-                keys = [key for its_db, key in dead if its_db is db]
-                batches = db.volatile_order.farthest(cursor.position, keys) // batch_size
-                dead_by_then = db.timers.count_before(node.now + (batches + 1) * period)
-                ticks = max(ticks, batches - dead_by_then - 1)
-        return next_tick + ticks * period
-
     def _fire_timers(self, db: Keyspace) -> None:
         for _ in range(_TIMERS_AT_ONCE):
             key = db.timers.first()

@@ -67,14 +67,6 @@ class Order:
         index = self._current()
         return round(index.bisect_key_left(position) * whole / len(index))
 
-    def farthest(self, position: int, keys: list[bytes]) -> int:
-        """At least this many keys lie between `position` and the last of `keys`, going round."""
-        index = self._current()
-        start = index.bisect_key_left(position)
-        ranks = (index.bisect_key_left(self._positions[key]) for key in keys)
-        removed = len(index) - len(self._keys)
-        return max((rank - start) % len(index) for rank in ranks) - removed
-
     def pick(self, random: Random) -> bytes:
         """Any key of a dict that is not empty, each as likely as the next."""
         index = self._current()

@@ -6,6 +6,7 @@ first, and then replicas apply the time-stamped effects and step too.
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from ...node.clock import Clock, real_ms
@@ -21,22 +22,48 @@ async def move(co: Coordinator, span_ms: int, rate: float | None = None) -> None
     """Advance by `span_ms`, and from then on run at `rate`, or as before."""
     if co.now + span_ms > LAST_MS:
         raise ControlError("the simulated clock cannot pass the year 4199")
-    rate = co.clock.rate if rate is None else rate
+
+    async def piece(start: int, limit: int) -> tuple[int, bool]:
+        return min(start + span_ms, limit), start + span_ms <= limit
+
+    await _move_in_pieces(co, piece, co.clock.rate if rate is None else rate)
+
+
+async def move_until_removed(co: Coordinator, keys: list[bytes] | None) -> None:
+    """Each primary steps until its own keys are gone; then all join the one that went farthest."""
+
+    async def piece(start: int, limit: int) -> tuple[int, bool]:
+        primaries = co.topology.primaries()
+        ends = (await co.ask_all(primaries, "step_until_removed", keys=keys, limit=limit)).values()
+        done = all(end["done"] for end in ends) or limit == LAST_MS
+        return max([co.now, *(end["time"] for end in ends)]), done
+
+    await _move_in_pieces(co, piece, co.clock.rate)
+
+
+async def _move_in_pieces(
+    co: Coordinator, piece: Callable[[int, int], Awaitable[tuple[int, bool]]], rate: float
+) -> None:
+    """`piece(start, limit)` says where the next piece ends, and whether it is the last."""
     start = await _hold(co)
-    target = start + span_ms
+    co.clock = Clock(start)
     try:
-        while co.topology.next_deadline() < target:
-            await _step(co, Clock(max(start, int(co.topology.next_deadline()))))
+        while True:
+            limit = max(co.now, int(min(co.topology.next_deadline(), LAST_MS)))
+            end, is_last = await piece(start, limit)
+            if is_last:
+                break
+            await _step(co, Clock(end))
             await co.settle()
             await _hold(co)
     except ControlError:
-        await _step(co, Clock(co.now, real_ms(), rate))
+        await _step(co, Clock(await _hold(co), real_ms(), rate))
         raise
-    await _step(co, Clock(target, real_ms(), rate))
-    if co.topology.next_deadline() <= target:
+    await _step(co, Clock(end, real_ms(), rate))
+    if co.topology.next_deadline() <= end:
         await co.settle()
-    if span_ms:
-        co.last_advance = (start, target)
+    if end > start:
+        co.last_advance = (start, end)
     co.plan_detection()
 
 

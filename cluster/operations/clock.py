@@ -49,15 +49,8 @@ async def advance_until_expired(co: Coordinator, *keys: bytes) -> None:
 
     Nothing touches them, so they go as late as their node's expiry cycle makes them.
     """
-    await timekeeping.move(co, 0, rate=0 if (rate := co.clock.rate) else None)
-    try:
-        wanted = list(keys) or None
-        await _check_that_they_will_expire(co, keys)
-        while span := await _next_span(co, wanted):
-            await timekeeping.move(co, span)
-    finally:
-        if rate:
-            await timekeeping.move(co, 0, rate)
+    await _check_that_they_will_expire(co, keys)
+    await timekeeping.move_until_removed(co, list(keys) or None)
 
 
 async def _check_that_they_will_expire(co: Coordinator, keys: tuple[bytes, ...]) -> None:
@@ -73,13 +66,6 @@ async def _check_that_they_will_expire(co: Coordinator, keys: tuple[bytes, ...])
     for key, state in stored.items():
         if state["deadline"] is None:
             raise ControlError(f"{printable(key)} has no TTL, so it will never expire")
-
-
-async def _next_span(co: Coordinator, keys: list[bytes] | None) -> int:
-    """How far the clock can surely move before the last of `keys` is removed. Zero: all are."""
-    answers = await co.ask_all(co.topology.primaries(), "earliest_last_removal", keys=keys)
-    times = [time for time in answers.values() if time is not None]
-    return max(max(times) - co.now, 1) if times else 0
 
 
 @operation()
