@@ -1,14 +1,13 @@
 """`Client` and its pipelines."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from typing import Any, Self, TypeVar, cast
 
 from ..node.protocol.replies import NULL_ARRAY, ReplyError
 from .commands import Commands, Key, decoded
 from .errors import ResponseError, WatchError
-from .link import Argument, to_command
-from .pool import Call, Pool, as_exception
+from .link import Argument, Link, to_command
+from .pool import Pool, as_exception
 
 _T = TypeVar("_T")
 _SCALARS = frozenset({bytes, str, int, float, bool, type(None)})
@@ -97,9 +96,8 @@ class Pipeline(Commands):
         self._transaction = transaction
         self._commands: list[list[bytes]] = []
         self._converters: list[Callable[[Any], Any]] = []
-        self._reservation = ExitStack()
-        self._watching: Call | None = None
-        self._runs_at_once = False
+        self._link: Link | None = None  # kept from `watch`, or through the parts of a long run
+        self._watching = self._runs_at_once = False
 
     def _call(self, convert: Callable[[Any], _T], *words: Argument) -> _T:
         if self._runs_at_once:
@@ -111,9 +109,7 @@ class Pipeline(Commands):
     def watch(self, *names: Key) -> None:
         if self._commands:
             raise ValueError("watch must come before any queued command")
-        if self._watching is None:
-            self._watching = self._reservation.enter_context(self._client.pool.reserve())
-        self._runs_at_once = True
+        self._watching = self._runs_at_once = True
         self._call(bool, b"WATCH", *names)
 
     def multi(self) -> None:
@@ -142,25 +138,26 @@ class Pipeline(Commands):
 
     def _send(self, commands: list[list[bytes]]) -> list[Any]:
         replies: list[Any] = []
-        try:
-            with ExitStack() as stack:
-                call = self._watching or stack.enter_context(self._client.pool.reserve())
-                for start in range(0, len(commands), _COMMANDS_A_MESSAGE):
-                    part = commands[start : start + _COMMANDS_A_MESSAGE]
-                    replies += call(part, self._client.timeout)
-        except BaseException as error:
-            self._watching, self._runs_at_once = None, False
-            self._reservation.__exit__(type(error), error, error.__traceback__)
-            raise
+        pool, timeout = self._client.pool, self._client.timeout
+        for start in range(0, len(commands), _COMMANDS_A_MESSAGE):
+            part = commands[start : start + _COMMANDS_A_MESSAGE]
+            if self._link is None:
+                self._link, replies = pool.take(part, timeout)
+            elif self._link.socket.closed:
+                raise WatchError("the connection that watched the keys was lost")
+            else:
+                replies += self._link.call(part, timeout)
         return replies
 
     def reset(self) -> None:
         """Forget queued commands and watched keys."""
-        self._commands, self._converters, self._runs_at_once = [], [], False
-        if self._watching:
-            self._send([[b"UNWATCH"]])
-            self._watching = None
-            self._reservation.close()
+        link, was_watching = self._link, self._watching
+        self._commands, self._converters, self._link = [], [], None
+        self._watching = self._runs_at_once = False
+        if link and not link.socket.closed:
+            if was_watching:
+                link.call([[b"UNWATCH"]], self._client.timeout)
+            self._client.pool.give_back(link)
 
     def __len__(self) -> int:
         return len(self._commands)

@@ -1,6 +1,6 @@
 """One explicit connection over ZeroMQ, to the router or to a node. Use it from one thread."""
 
-import math
+import socket
 from collections.abc import Iterable
 from time import monotonic
 from typing import Any
@@ -13,7 +13,7 @@ from ..node.protocol.messages import ACK, CALL, CLOSE, CLOSED, DATA, HEARTBEAT, 
 from .errors import ConnectionLostError, ReplyTimeoutError
 
 Argument = bytes | bytearray | memoryview | str | int | float
-CONNECT_SECONDS = 2.0
+CONNECT_SECONDS = 10
 _LOOK_UP_MS = 100  # how often a wait checks that the other end is still there
 
 
@@ -56,11 +56,11 @@ class Link:
         self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
         self.socket.set(zmq.LINGER, 0)
         self.socket.set(zmq.IMMEDIATE, not keeps_unread)
-        self.socket.set(zmq.SNDTIMEO, int(CONNECT_SECONDS * 1000))
+        self.socket.set(zmq.SNDTIMEO, _LOOK_UP_MS)
         self.socket.set(zmq.RCVTIMEO, _LOOK_UP_MS)
         self.socket.connect(address)
         self._replies = messages.reply_reader()
-        self._received_bytes = self._acknowledged_bytes = 0
+        self._received_bytes = self._acknowledged_bytes = self._calls = 0
 
     @property
     def connected(self) -> bool:
@@ -74,16 +74,24 @@ class Link:
         self._send(CLOSE, 0)
 
     def send(self, commands: list[list[bytes]]) -> None:
+        self._calls += 1
         self._send(CALL, 0, commands)
 
     def send_heartbeat(self) -> None:
         self._send(HEARTBEAT, 0)
 
     def call(self, commands: list[list[bytes]], seconds: float | None) -> list[Any]:
-        """Send commands, and wait for one reply to each, for `seconds` of silence at most."""
+        """One reply to each command, within `seconds` of silence. Any failure closes the link."""
+        try:
+            return self._call(commands, seconds)
+        except BaseException:
+            self.close()
+            raise
+
+    def _call(self, commands: list[list[bytes]], seconds: float | None) -> list[Any]:
         self.send(commands)
-        self.heard_at = monotonic()
         replies: list[Any] = []
+        silent_since, received_bytes = monotonic(), self._received_bytes
         while len(replies) < len(commands):
             try:
                 replies += self.receive()
@@ -92,12 +100,15 @@ class Link:
                     raise ConnectionLostError(
                         f"{self.address} has gone away; the command may or may not have run"
                     ) from None
-                if monotonic() - self.heard_at > (math.inf if seconds is None else seconds):
+                if self._received_bytes > received_bytes:
+                    silent_since, received_bytes = self.heard_at, self._received_bytes
+                if seconds is not None and monotonic() - silent_since > seconds:
                     name = commands[len(replies)][0].decode(errors="backslashreplace")
                     raise ReplyTimeoutError(
                         f"no reply to {name} from {self.address} within {seconds:g}s; it may still "
                         "run. Is its node paused, or busy?"
                     ) from None
+                self.send_heartbeat()  # a door that restarted meanwhile says so
         return replies
 
     def receive(self, flags: int = 0) -> list[Any]:
@@ -113,26 +124,32 @@ class Link:
             self._replies.feed(rest[0])
             return list(self._replies)
         if kind == UNKNOWN:
-            raise NotOpenError(f"{self.address} has ended this connection")
+            error = NotOpenError if rest[0] == CALL else ConnectionLostError
+            raise error(f"{self.address} closed the connection: it has restarted")
         if kind == CLOSED:
-            raise ConnectionLostError(f"{self.address} closed the connection: {rest[0]}")
+            error = NotOpenError if rest[1] < self._calls else ConnectionLostError
+            raise error(f"{self.address} closed the connection: {rest[0]}")
         return []
-
-    def check_idle(self) -> None:
-        """Raise NotOpenError if the door ended the connection while nothing was asked of it."""
-        try:
-            while self.socket.poll(0):
-                self.receive()
-        except ConnectionLostError as error:
-            raise NotOpenError(str(error)) from None
 
     def close(self) -> None:
         self.socket.close()  # the door notices, and ends the connection
 
     def _send(self, *message: object) -> None:
+        packed = messages.pack(list(message))
+        give_up = monotonic() + CONNECT_SECONDS
+        while True:
+            try:
+                return self.socket.send(packed)
+            except zmq.Again:
+                if self._is_refused() or monotonic() > give_up:
+                    error = NotOpenError if message[0] == CALL else ConnectionLostError
+                    raise error(f"nothing answers at {self.address}; is it running?") from None
+
+    def _is_refused(self) -> bool:
+        """ZeroMQ retries for ever, and keeps to itself whether the port is closed or only slow."""
+        parts = urlsplit(self.address)
         try:
-            self.socket.send(messages.pack(list(message)))
-        except zmq.Again:
-            raise ConnectionLostError(
-                f"nothing answers at {self.address}; is the cluster running?"
-            ) from None
+            socket.create_connection((parts.hostname, parts.port or 0), CONNECT_SECONDS).close()
+        except OSError:
+            return True
+        return False

@@ -1,14 +1,11 @@
 """Connections to one endpoint: each caller at a time gets its own, opened when first needed."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from typing import Any
 
 from ..node.protocol.replies import ReplyError
 from .errors import ConnectionLostError, ResponseError
 from .link import Link, NotOpenError, split_endpoint, to_command
-
-Call = Callable[[list[list[bytes]], float | None], list[Any]]
 
 
 def as_exception(error: ReplyError) -> ResponseError:
@@ -32,18 +29,27 @@ class Pool:
         self._closed = False
 
     def call(self, commands: list[list[bytes]], seconds: float | None) -> list[Any]:
-        with self.reserve() as call:
-            return call(commands, seconds)
+        link, replies = self.take(commands, seconds)
+        self.give_back(link)
+        return replies
 
-    @contextmanager
-    def reserve(self) -> Iterator[Call]:
-        """One connection for several calls. After any error it is closed, not reused."""
-        link = self._take()
-        try:
-            yield link.call
-        except BaseException:
-            link.close()
-            raise
+    def take(self, commands: list[list[bytes]], seconds: float | None) -> tuple[Link, list[Any]]:
+        """A connection of the caller's own, and its replies to a first call.
+
+        A reset or restart ends idle connections, so a call that surely did not run is repeated.
+        """
+        if self._closed:
+            raise ConnectionLostError("this client is closed")
+        while True:
+            try:
+                link = self._idle.pop()
+            except IndexError:
+                link = self.open()
+                return link, link.call(commands, seconds)
+            with suppress(NotOpenError):
+                return link, link.call(commands, seconds)
+
+    def give_back(self, link: Link) -> None:
         self._idle.append(link)
         if self._closed:
             self.close()
@@ -52,21 +58,6 @@ class Pool:
         self._closed = True
         while self._idle:
             self._idle.pop().close()
-
-    def _take(self) -> Link:
-        if self._closed:
-            raise ConnectionLostError("this client is closed")
-        while True:
-            try:
-                link = self._idle.pop()
-            except IndexError:
-                return self.open()
-            try:
-                link.check_idle()
-            except NotOpenError:
-                link.close()
-            else:
-                return link
 
     def open(self) -> Link:
         link = Link(self.address)

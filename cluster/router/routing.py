@@ -29,7 +29,9 @@ _FOR_ONE_NODE = _SUBSCRIPTIONS | {"monitor", "client|unblock"}
 
 
 async def serve(session: RouterSession, argv: list[bytes]) -> Reply:
-    if argv[0].upper() == b"SIM" and session.authenticated and session.transaction is None:
+    if argv[0].upper() == b"SIM" and session.transaction is None:
+        if not session.authenticated:
+            return ReplyError("NOAUTH Authentication required.")
         return await sim.serve(session, argv[1:])
     try:
         command = resolve(argv)

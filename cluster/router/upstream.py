@@ -62,7 +62,7 @@ class Upstream:
                 self.replies.popleft()
             self._wake()
         elif kind in (CLOSED, UNKNOWN):
-            self.end(f"closed the router's connection ({details[0] if details else 'unknown'})")
+            self.end(f"closed the router's connection ({details[0] if kind == CLOSED else 'gone'})")
 
     def end(self, reason: str) -> None:
         self.process.forwarded.pop(self._number, None)

@@ -9,9 +9,10 @@ caller numbers its connections, and one socket may carry many:
     [ACK, link, bytes received so far]       (no answer)
     [HEARTBEAT, link]                        [HEARTBEAT, link]
     [CLOSE, link]                            (no answer)
-                                             [CLOSED, link, reason]: the door ended the connection
-                                             [UNKNOWN, link]: no such connection, so nothing ran
+                                             [CLOSED, link, reason, CALLs that it had got]
+                                             [UNKNOWN, link, kind]: no such connection for that
 
+A CALL beyond the count in CLOSED, or answered by UNKNOWN, did not run, and may be sent again.
 `generation` changes on restart and reset; an OPEN that names another one is ignored, so a queued
 write cannot land in a later life. `None` opens in whichever is current. A door sends at most
 WINDOW_BYTES beyond the last ACK, and drops the connections of a socket that has gone away.
@@ -60,8 +61,11 @@ def _from_msgpack(code: int, data: bytes) -> object:
     return Verbatim(data) if code == _VERBATIM else BigNumber(data)
 
 
+_PACKING: dict[str, Any] = {"default": _to_msgpack, "strict_types": True, "buf_size": 1024}
+
+
 def pack(message: object) -> bytes:
-    return msgpack.Packer(default=_to_msgpack, strict_types=True, buf_size=1024).pack(message)
+    return msgpack.Packer(**_PACKING).pack(message)
 
 
 def unpack(data: bytes) -> Any:
@@ -77,7 +81,7 @@ def reply_reader() -> msgpack.Unpacker:
 
 def new_codec() -> Codec:
     """The encoding of a ZeroMQ door's connections. It reuses a buffer: keep it to one thread."""
-    pack_one = msgpack.Packer(default=_to_msgpack, strict_types=True).pack
+    pack_one = msgpack.Packer(**_PACKING).pack
 
     def encode(reply: Reply) -> bytes:
         if type(reply) is Several:

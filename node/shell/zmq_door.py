@@ -68,7 +68,7 @@ class ZmqDoor:
             case [int(), str(), *_] if self._on_other:
                 self._on_other(peer, message)
             case _:
-                self.send(peer, CLOSED, None, "malformed message")
+                self.send(peer, CLOSED, None, "malformed message", 0)
 
     def _about_link(self, peer: bytes, kind: int, number: int, rest: list[Any]) -> None:
         link = self.links.get((peer, number))
@@ -77,9 +77,9 @@ class ZmqDoor:
                 if len(self.links) < MAX_CONNECTIONS:
                     self.links[peer, number] = _ZmqLink(self, peer, number, self._connect)
                 else:
-                    self.send(peer, CLOSED, number, "max number of clients reached")
+                    self.send(peer, CLOSED, number, "max number of clients reached", 0)
             elif kind in (CALL, HEARTBEAT):
-                self.send(peer, UNKNOWN, number)
+                self.send(peer, UNKNOWN, number, kind)
         elif kind == CALL and len(rest) == 1 and _are_commands(rest[0]):
             link.queue(rest[0])
         elif kind == ACK and len(rest) == 1 and type(rest[0]) is int:
@@ -127,7 +127,7 @@ class _ZmqLink:
         self._acknowledged_bytes = 0
         self._backlog = bytearray()
         self._input: deque[tuple[list[list[bytes]], int]] = deque()
-        self._input_bytes = 0
+        self._input_bytes = self._calls = 0
         self._stalled = self._closed = False
         self._session = connect(self)
 
@@ -136,6 +136,7 @@ class _ZmqLink:
 
     def queue(self, commands: list[list[bytes]]) -> None:
         session = self._session
+        self._calls += 1
         max_argument, limit = session.input_limits()
         lengths = list(map(len, chain.from_iterable(commands)))
         size = sum(lengths) + 48 * len(lengths)
@@ -180,7 +181,7 @@ class _ZmqLink:
             self._input.clear()
             self._backlog.clear()
             del self._door.links[self._peer, self._number]
-            self._door.send(self._peer, CLOSED, self._number, reason)
+            self._door.send(self._peer, CLOSED, self._number, reason, self._calls)
 
     def lost(self, reason: str) -> None:
         self._session.disconnected(reason)

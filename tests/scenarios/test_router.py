@@ -138,7 +138,7 @@ def test_a_plain_client_selects_databases_through_a_standalone_router(start):
 def test_a_password_guards_the_router_its_controls_and_the_nodes(start, wire, client):
     sim = start(password="p@ss word", replicas=1)
     for door, command in ((sim, "GET b"), (sim, "SIM STATUS"), (sim.nodes[0], "GET b")):
-        assert wire(door).call(command).message.startswith(("NOAUTH", "ERR unknown command"))
+        assert wire(door).call(command).message.startswith("NOAUTH")
     with redis.RedisCluster.from_url(sim.url) as cluster:
         cluster.set("b", 1)
     sim.move_slot(3300, to="node-1")
