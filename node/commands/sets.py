@@ -50,9 +50,9 @@ def srem(c: Connection, key: bytes, *members: bytes) -> Reply:
 @command("SMOVE", 4, "write fast", TWO_KEYS)
 def smove(c: Connection, source_key: bytes, target_key: bytes, member: bytes) -> Reply:
     db = c.db
-    found = db.find(source_key)
-    db.find(target_key)  # a dead target goes even if the source is missing or of another type
-    if found is None or (source := db.find_as(source_key, Set)) is None:
+    for key in (source_key, target_key):  # dead keys go before any check
+        db.find(key, touch=False)
+    if (source := db.find_as(source_key, Set)) is None:
         return 0
     target = db.find_as(target_key, Set)
     if source is target:
