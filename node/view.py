@@ -99,6 +99,8 @@ class View:
             node.replication.lead()
         if was and was.primary != primary:
             self._role_changed(demoted=was.primary is None)
+        elif primary and not was:
+            node.note("role", primary=primary)
         self._merge_slots(layout["slots"])
         node.refresh()
         self._redirect_blocked_clients()
