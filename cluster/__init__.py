@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from .errors import WaitTimeoutError as WaitTimeoutError
     from .events import KeyEvent as KeyEvent
     from .handles import Node as Node
+    from .questions import Explanation as Explanation
 
 _HOMES = {
     "Cluster": "api",
     "ConfigError": "errors",
     "ControlError": "errors",
+    "Explanation": "questions",
     "KeyEvent": "events",
     "Node": "handles",
     "StartError": "errors",

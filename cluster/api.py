@@ -15,10 +15,10 @@ from ..node.protocol.messages import pack, unpack
 from ..node.protocol.replies import ReplyError
 from .durations import Span
 from .errors import ControlError, StartError, WaitTimeoutError, did_you_mean
-from .events import KeyEvent
 from .handles import Fault, Key, Migration, Node
 from .launcher.owner import Launcher
 from .options import Options
+from .questions import Questions
 
 Nodes = Node | str | Iterable[Node | str] | None
 SlotChoice = int | range | str | Iterable[int]
@@ -36,7 +36,7 @@ def _plain(value: object) -> object:
     return value
 
 
-class Cluster:
+class Cluster(Questions):
     """A running cluster. It stops with `close()`, its `with` block, or the process that owns it.
 
     `config` is a preset's name or a TOML file; `options` are those of `Options`, and win over it.
@@ -242,16 +242,3 @@ class Cluster:
         chosen = _plain(nodes)
         self.control(start, nodes=chosen)
         return Fault(lambda: self.control(undo, nodes=chosen))
-
-    # Questions
-
-    def events(
-        self,
-        event: str | None = None,
-        key: Key | None = None,
-        node: Node | str | None = None,
-        limit: int | None = None,
-    ) -> list[KeyEvent]:
-        """Key events from the record, published or not, oldest first."""
-        found = self.control("events", event=event, key=key, node=node, limit=limit)
-        return [KeyEvent.from_dict(described) for described in found]

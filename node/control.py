@@ -25,7 +25,7 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 Waiting = Generator[float, None, Any]
 OPERATIONS: dict[str, Callable[..., Any]] = {
     look.__name__: look for look in (inspection.record, inspection.key_state, inspection.summary)
-} | {"volatile_keys": inspection.volatile_keys}
+} | {"volatile_keys": inspection.volatile_keys, "dead_keys": inspection.dead_keys}
 
 
 class ControlError(Exception):

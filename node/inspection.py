@@ -83,6 +83,19 @@ def volatile_keys(node: Node, limit: int) -> dict[str, Any]:
     return {"dead": dead, "soonest": nsmallest(limit, soonest, key=itemgetter(2))}
 
 
+def dead_keys(node: Node, limit: int, now: int) -> dict[str, Any]:
+    """How many keys are dead by the node's clock or by `now`, and some as [database, key]."""
+    now = max(now, node.now)
+    counts = {db: db.timers.count_before(now) for db in node.databases.values()}
+    keys = [
+        [db.index, key]
+        for db, count in counts.items()
+        if count
+        for key, _ in db.timers.soonest(min(count, limit))
+    ]
+    return {"count": sum(counts.values()), "keys": keys}
+
+
 def summary(node: Node) -> dict[str, Any]:
     databases = node.databases.values()
     return {

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from ...node.record import select
@@ -10,8 +14,10 @@ from ...node.record import select
 if TYPE_CHECKING:
     from .core import Coordinator
 
+Note = dict[str, Any]
 
-@dataclass
+
+@dataclass(eq=False)
 class Life:
     """One node from a boot to a stop, or until now."""
 
@@ -22,6 +28,26 @@ class Life:
     @property
     def entries(self) -> list[list[Any]]:
         return self.record["entries"] if self.record else []
+
+    @property
+    def notes(self) -> list[Note]:
+        return self.record["notes"] if self.record else []
+
+    @cached_property
+    def notes_of(self) -> dict[str, list[Note]]:
+        by_kind = defaultdict(list)
+        for note in self.notes:
+            by_kind[note["kind"]].append(note)
+        return by_kind
+
+    def last_note(self, kind: str, serial: float) -> Note:
+        """The note of that kind in force at the entry `serial`. Empty if there is none."""
+        place = bisect_right(self.notes_of[kind], serial, key=itemgetter("serial"))
+        return self.notes_of[kind][place - 1] if place else {}
+
+    def was_primary(self, serial: float) -> bool:
+        """As the node itself believed: an isolated one may have been replaced."""
+        return not self.last_note("role", serial).get("primary")
 
 
 async def gather(
