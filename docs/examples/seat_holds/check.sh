@@ -1,0 +1,9 @@
+#!/bin/sh
+# Audits a worker, writing holds as seats.hold() does: ./check.sh [OPTIONS] -- python robust.py
+exec shardsim check \
+    --key 'hold:{id}:ann' \
+    --write 'SET seat:{id} ann' \
+    --write 'ZADD holds:due {deadline} {key}' \
+    --write 'SET {key} "" PX {ttl_ms}' \
+    --ack 'released {id}' \
+    "$@"
