@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import signal
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,8 +21,21 @@ _BANNER_NODES = 12
 @click.command("up")
 @click.argument("config", required=False)
 @launch_options
+@click.option("--dashboard", is_flag=True, help="Serve a live page, on 127.0.0.1 only.")
+@click.option(
+    "--dashboard-port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="Serve it on this port, not on a free one.",
+)
 @click.option("--json", "as_json", is_flag=True, help="When ready, print one line of JSON.")
-def command(config: str | None, options: dict[str, Any], as_json: bool) -> None:
+def command(
+    config: str | None,
+    options: dict[str, Any],
+    dashboard: bool,
+    dashboard_port: int | None,
+    as_json: bool,
+) -> None:
     """Start a cluster, and keep it running until Ctrl-C.
 
     CONFIG is a TOML file or a preset (default, notifications, replicated, managed, standalone,
@@ -31,8 +44,14 @@ def command(config: str | None, options: dict[str, Any], as_json: bool) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
             signal.signal(number, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), launch(config, options, port=DEFAULT_PORT) as sim:
+    with suppress(KeyboardInterrupt), ExitStack() as running:
+        sim = running.enter_context(launch(config, options, port=DEFAULT_PORT))
         status = sim.status()
+        if dashboard or dashboard_port is not None:
+            from ..dashboard import Dashboard
+
+            page = running.enter_context(Dashboard(sim, dashboard_port or 0))
+            status["dashboard"] = {"url": page.url}
         click.echo(to_json(status) if as_json else _banner(sim, status))
         sys.stdout.flush()
         _wait(sim, status["version"])
@@ -61,8 +80,9 @@ def _banner(sim: Cluster, status: dict[str, Any]) -> str:
         f"shardsim cli{where} SET hold:seat:12A user:42 EX 600",
         f"shardsim advance{where} 10m1s",
     ][bool(flags) :]
+    page = f"Dashboard: {status['dashboard']['url']}\n\n" if "dashboard" in status else ""
     return (
         f"shardsim is up: {status['expiry']} expiry, clock {clock['state']}{speed}, "
-        f"notifications {flags or 'off'}.\n\n{table(rows, '  ')}\n\n"
+        f"notifications {flags or 'off'}.\n\n{table(rows, '  ')}\n\n{page}"
         f"Next, in other terminals:\n{table([[step] for step in steps], '  ')}\n\nCtrl-C stops it."
     )

@@ -1,0 +1,84 @@
+// A form for any control operation, built from its declaration, and the faults in force.
+
+import { actInto } from "./api.js";
+import { byId, h, onSubmit, options, render } from "./dom.js";
+import { counted } from "./format.js";
+
+const FIRST_GROUPS = ["faults", "topology"];
+const EXAMPLES = { Duration: "10s", Offset: "-30s", Slots: "0-99" };
+const menu = byId("operation");
+let declared = { operations: [], undo: {} };
+let nodeNames = [];
+
+const control = (fields) => actInto(byId("operate-outcome"), "control", fields, true);
+
+export function declare(declarations) {
+  declared = declarations;
+  const groups = [...new Set([...FIRST_GROUPS, ...declared.operations.map(({ group }) => group)])];
+  const choices = (group) => declared.operations.filter((each) => each.group === group).map(({ name }) => [name, name]);
+  render(menu, groups.map((label) => h("optgroup", { label }, options(choices(label)))));
+}
+
+export function show({ nodes, migrations }) {
+  nodeNames = nodes.map(({ name }) => name);
+  drawForm();
+  const having = new Map();
+  for (const { name, alive, faults } of nodes) {
+    for (const fault of alive ? faults : ["down", ...faults]) having.set(fault, [...(having.get(fault) ?? []), name]);
+  }
+  render(byId("fault-list"), [...having].flatMap(items), migrations.map(migration));
+}
+
+function drawForm() {
+  const { name, help, parameters } = declared.operations.find((each) => each.name === menu.value);
+  render(byId("operation-help"), help);
+  render(byId("parameters"), parameters.map((parameter) => field(name, parameter)));
+}
+
+function field(operation, { name, kind, required }) {
+  const shared = { key: `${operation} ${name}`, name, required, "aria-label": name, title: name };
+  if (kind.includes("Member")) {
+    const choices = nodeNames.map((node) => [node, name.startsWith("node") ? node : `${name} ${node}`]);
+    return h("select", shared, options(required ? choices : [["", "all nodes"], ...choices]));
+  }
+  const placeholder = EXAMPLES[kind] ? `${name}: ${EXAMPLES[kind]}` : name;
+  return h("input", { ...shared, placeholder, size: 9, autocomplete: "off" });
+}
+
+/** One line for each node with the fault, or one for them all if a single operation ends it. */
+function items([fault, nodes]) {
+  const undo = declared.operations.find(({ name }) => name === declared.undo[fault]);
+  const [target] = undo?.parameters ?? [];
+  const together = target?.kind === "list[Member]";
+  return (together ? [nodes] : nodes.map((node) => [node])).map((some) => {
+    const where = together && some.length === nodeNames.length ? "all nodes" : some.join(", ");
+    const fields = together ? {} : { [target?.name]: some[0] };
+    const button = {
+      title: undo?.help,
+      "aria-label": `Undo ${fault} on ${where}`,
+      onclick: () => control({ operation: undo.name, ...fields }),
+    };
+    return h(
+      "li",
+      { key: `${fault} ${where}`, class: "item" },
+      h("p", {}, h("span", { class: "warning" }, fault), ` ${where}`),
+      undo && h("button", button, "Undo"),
+    );
+  });
+}
+
+function migration({ to, slot, count }) {
+  const onclick = () => control({ operation: "cancel-migration", slot });
+  return h(
+    "li",
+    { key: `migrating ${to}`, class: "item" },
+    h("p", {}, h("span", { class: "warning" }, "migrating"), ` ${counted(count, "slot")} to ${to}`),
+    h("button", { onclick, "aria-label": `Undo migrating to ${to}` }, "Undo"),
+  );
+}
+
+menu.addEventListener("change", () => {
+  render(byId("operate-outcome"));
+  drawForm();
+});
+onSubmit(byId("operate"), (fields) => control({ ...fields, operation: menu.value }));

@@ -1,0 +1,25 @@
+// Shortcuts, and arrow keys in long lists, so that each list is a single stop for Tab.
+
+const STEPS = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
+
+document.addEventListener("keydown", (event) => {
+  const { target, key } = event;
+  if (event.ctrlKey || event.metaKey || event.altKey || target.closest("dialog")) return;
+  if (target.matches("input, select")) {
+    if (key === "Escape") target.blur();
+    return;
+  }
+  const list = target.closest("[data-arrows]");
+  if (list && STEPS[key]) {
+    const buttons = [...list.querySelectorAll("button")];
+    buttons[buttons.indexOf(target) + STEPS[key]]?.focus();
+    if (buttons.length) event.preventDefault();
+    return;
+  }
+  const shortcuts = [...document.querySelectorAll("[aria-keyshortcuts]")];
+  const control = shortcuts.find((each) => each.getAttribute("aria-keyshortcuts") === key.toUpperCase());
+  if (!control) return;
+  event.preventDefault();
+  if (control.matches("button")) control.click();
+  else control.focus();
+});
