@@ -72,25 +72,31 @@ class _ByMember(_Interval):
 
     def ranks(self, zset: SortedSet, descending: bool = False, offset: int = 0) -> range:
         ranked = zset.ranked
-        if ranked[0][0] != ranked[-1][0] and zset.is_compact:
+        if ranked[0][0] != ranked[-1][0]:
             return self._walk(zset, descending, offset)
         start = bisect_left(ranked, True, key=self._has_started)
         stop = bisect_left(ranked, True, key=self._has_ended)
         return _window(zset, range(start, stop), descending, offset)
 
     def _walk(self, zset: SortedSet, descending: bool, offset: int) -> range:
-        """With mixed scores the answer is unspecified, but a listpack's is always the same."""
-        started = list(map(self._has_started, zset.ranked))
-        not_ended = [not self._has_ended(entry) for entry in zset.ranked]
-        if offset < 0 or not (started[-1] and not_ended[0]):
+        """With mixed scores the answer is unspecified. This is the one a listpack gives."""
+        ranked = zset.ranked
+        if offset < 0 or not self._has_started(ranked[-1]) or self._has_ended(ranked[0]):
             return range(0)
-        entered, inside = (not_ended, started) if descending else (started, not_ended)
+
+        def is_early(rank: int) -> bool:
+            return not self._has_started(ranked[rank])
+
+        def is_late(rank: int) -> bool:
+            return self._has_ended(ranked[rank])
+
+        before, beyond = (is_late, is_early) if descending else (is_early, is_late)
         ranks = zset.ranks(descending)
-        ranks = ranks[entered[:: ranks.step].index(True) :]
-        if not inside[ranks[0]]:
+        ranks = ranks[sum(1 for _ in takewhile(before, ranks)) :]
+        if beyond(ranks[0]):
             return range(0)
         ranks = ranks[offset:]
-        return ranks[: len(list(takewhile(inside.__getitem__, ranks)))]
+        return ranks[: next((place for place, rank in enumerate(ranks) if beyond(rank)), None)]
 
 
 def _is_past(bound: bytes, if_equal: bool) -> Callable[[Scored], bool]:
