@@ -23,9 +23,7 @@ _MIGRATION_BATCH_KEYS = 1000
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 Waiting = Generator[float, None, Any]
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    look.__name__: look for look in (inspection.record, inspection.key_state, inspection.summary)
-} | {"volatile_keys": inspection.volatile_keys, "dead_keys": inspection.dead_keys}
+OPERATIONS = {look.__name__: look for look in inspection.LOOKS}
 
 
 class ControlError(Exception):

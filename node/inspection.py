@@ -1,5 +1,6 @@
 """A node's state and record as plain data. Looking expires nothing and touches nothing."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from heapq import nsmallest
 from operator import itemgetter
@@ -39,6 +40,7 @@ def record(node: Node, since: int = 0, notes: bool = True, **filters: Any) -> di
     first_serial = kept.next_serial - len(kept.entries)
     found = {
         "entries": [exported(entry) for entry in select(kept.since(since), **filters)],
+        "started_at": node.started_at,
         "first_serial": first_serial,
         "next_serial": kept.next_serial,
         "first_time": kept.entries[0][1] if kept.entries else node.time,
@@ -49,7 +51,7 @@ def record(node: Node, since: int = 0, notes: bool = True, **filters: Any) -> di
     if not notes:
         return found
     return found | {
-        "notes": list(kept.notes),
+        "notes": [*kept.standing_notes.values(), *kept.notes],
         "losses": [exported(entry) for entry in select(reversed(kept.losses), **filters)],
         "queued": [exported(entry) for entry in select(kept.since(first_queued), ["expired"])],
     }
@@ -96,6 +98,16 @@ def dead_keys(node: Node, limit: int, now: int) -> dict[str, Any]:
     return {"count": sum(counts.values()), "keys": keys}
 
 
+def last_deadline(node: Node, keys: list[bytes] | None) -> int | None:
+    """Among `keys`, or among all."""
+    deadlines = (
+        db.deadlines.get(key, 0)
+        for db in node.databases.values()
+        for key in (db.deadlines if keys is None else keys)
+    )
+    return max(deadlines, default=0) or None
+
+
 def summary(node: Node) -> dict[str, Any]:
     databases = node.databases.values()
     return {
@@ -119,3 +131,13 @@ def summary(node: Node) -> dict[str, Any]:
             for c in node.clients.subscribers()
         ],
     }
+
+
+LOOKS: list[Callable[..., Any]] = [
+    record,
+    key_state,
+    volatile_keys,
+    dead_keys,
+    last_deadline,
+    summary,
+]

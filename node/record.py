@@ -49,6 +49,7 @@ class Record:
         self.serials = count(1)
         self.entries: deque[Entry] = deque(maxlen=size)
         self.notes: deque[dict[str, Any]] = deque(maxlen=MAX_NOTES)
+        self.standing_notes: dict[object, dict[str, Any]] = {}  # older, but still in force
         self.losses: deque[Entry] = deque(maxlen=size)
         self.loss_count = 0
         self.heard_by: Counter[frozenset[str]] = Counter()
@@ -60,7 +61,19 @@ class Record:
 
     def note(self, time: int, kind: str, **details: Any) -> None:
         """`serial` places a note among the entries: just before the entry of that serial."""
+        if len(self.notes) == MAX_NOTES:
+            self._retire(self.notes[0])
         self.notes.append({"serial": self.next_serial, "time": time, "kind": kind, **details})
+
+    def _retire(self, note: dict[str, Any]) -> None:
+        kind = note["kind"]
+        if "channel" in note:
+            subject: object = (note["connection"], note["type"], note["channel"])
+        else:
+            subject = (kind, note["serial"]) if kind == "role" else kind
+        self.standing_notes.pop(subject, None)
+        if kind in ("subscribed", "role", "flags", "skew"):
+            self.standing_notes[subject] = note
 
     def add_silent(
         self, time: int, event: str, key: bytes, db: int, deadline: int | None, cause: str
