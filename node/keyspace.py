@@ -39,7 +39,7 @@ class Keyspace:
         self.timers = Deadlines()
         self.deadlines = self.timers.of
         self.field_timers = Deadlines()  # for each hash with field TTLs, its earliest
-        self.used_at: dict[bytes, int] = {}
+        self.used_at: dict[bytes, int] = {}  # removed keys linger, until `put` finds too many
         self.order = Order(self.data, self.node.key_position)
         self.volatile_order = Order(self.deadlines, self.node.key_position)
 
@@ -107,6 +107,8 @@ class Keyspace:
         data[key] = value
         if is_new:
             self.used_at[key] = self.node.now
+            if len(self.used_at) > 2 * len(data) + 1024:
+                self.used_at = {stored: self.used_at[stored] for stored in data}
             if self.order.built:
                 self.order.add(key)
             self.notify(NEW, "new", key)
@@ -127,7 +129,6 @@ class Keyspace:
     def remove(self, key: bytes) -> Value:
         """Take out a stored key. The caller names the event."""
         self.deadlines.pop(key, None)
-        del self.used_at[key]
         if self.field_timers.of:
             self.field_timers.of.pop(key, None)
         return self.data.pop(key)
@@ -149,9 +150,9 @@ class Keyspace:
             node.replication.propagate(self.index, [b"DEL", key])
 
     def set_deadline(self, key: bytes, deadline: int) -> None:
-        self.timers.set(key, deadline)
-        if self.volatile_order.built:
+        if self.volatile_order.built and key not in self.deadlines:
             self.volatile_order.add(key)
+        self.timers.set(key, deadline)
 
     def clear_deadline(self, key: bytes) -> bool:
         return self.deadlines.pop(key, None) is not None

@@ -6,6 +6,7 @@ dead key can be `evicted` and never `expired`.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -136,8 +137,8 @@ class Memory:
         scope, _, rule = self._policy.partition("-")
         volatile = scope == "volatile"
 
-        def eligible(db: Keyspace) -> dict[bytes, int]:
-            return db.deadlines if volatile else db.used_at
+        def eligible(db: Keyspace) -> Mapping[bytes, object]:
+            return db.deadlines if volatile else db.data
 
         databases = [db for db in node.databases.values() if eligible(db)]
         if not rule or not databases:

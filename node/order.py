@@ -5,16 +5,16 @@ until someone asks, so writes cost next to nothing: the owner reports additions,
 are skipped until they make up most of the index.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterator
-from itertools import islice
+from itertools import accumulate, chain, islice, takewhile
 from random import Random
 from zlib import crc32
-
-from sortedcontainers import SortedKeyList
 
 from .protocol.slots import key_slot
 
 SLOT_SHIFT = 32
+_PAGE_KEYS = 128
 Position = Callable[[bytes], int]
 
 
@@ -27,7 +27,10 @@ def by_slot_then_hash(seed: int) -> Position:
 
 
 class Order:
-    __slots__ = ("_added", "_index", "_keys", "_positions", "built", "position")
+    """Sorted pages of keys. A general sorted list would keep each key's position, and cost three
+    times as much to build, which is much of the price of a mass expiry."""
+
+    __slots__ = ("_added", "_keys", "_pages", "_size", "_starts", "built", "position")
 
     def __init__(self, keys: Collection[bytes], position: Position = crc32) -> None:
         self.position = position
@@ -36,15 +39,20 @@ class Order:
 
     def add(self, key: bytes) -> None:
         """Tell the order that `key` is, or may be, new in the dict."""
-        if self.built and key not in self._positions:
+        if self.built:
             self._added.append(key)
-            if len(self._added) > len(self._positions) + 64:
+            if len(self._added) > self._size // 4 + 64:  # sorting afresh will be quicker
                 self.built = False
-                del self._index, self._positions, self._added
+                del self._pages, self._starts, self._added
 
     def keys_from(self, position: int, below: int | None = None) -> Iterator[bytes]:
         """Keys in order. Keys may be removed from the dict while this is read, but not added."""
-        found = self._current().irange_key(position, below, inclusive=(True, False))
+        pages = self._current()
+        number, offset = self._locate(position)
+        later = map(pages.__getitem__, range(number + 1, len(pages)))
+        found: Iterator[bytes] = chain(pages[number][offset:], chain.from_iterable(later))
+        if below is not None:
+            found = takewhile(lambda key: self.position(key) < below, found)
         return filter(self._keys.__contains__, found)
 
     def scan(self, cursor: int, count: int) -> tuple[int, list[bytes]]:
@@ -52,42 +60,73 @@ class Order:
         keys = self.keys_from(cursor)
         batch = list(islice(keys, count))
         for key in keys:
-            if self._positions[key] != self._positions[batch[-1]]:
-                return self._positions[key], batch
+            if (position := self.position(key)) != self.position(batch[-1]):
+                return position, batch
             batch.append(key)
         return 0, batch
 
     def position_at(self, part: int, whole: int) -> int:
         """The position that has about `part / whole` of the keys before it."""
-        index = self._current()
-        return self._positions[index[len(index) * part // whole]] if part else 0
+        pages = self._current()
+        rank = self._size * part // whole
+        ends = list(accumulate(map(len, pages)))
+        number = bisect_right(ends, rank)
+        return self.position(pages[number][rank - ends[number]]) if part else 0
 
     def part_before(self, position: int, whole: int) -> int:
         """The inverse of `position_at`."""
-        index = self._current()
-        return round(index.bisect_key_left(position) * whole / len(index))
+        pages = self._current()
+        number, offset = self._locate(position)
+        return round((sum(map(len, pages[:number])) + offset) * whole / self._size)
 
     def pick(self, random: Random) -> bytes:
         """Any key of a dict that is not empty, each as likely as the next."""
-        index = self._current()
-        while (key := index[random.randrange(len(index))]) not in self._keys:
-            pass
-        return key
+        pages = self._current()
+        longest = len(pages[0]) if len(pages) == 1 else 2 * _PAGE_KEYS
+        while True:
+            number, offset = divmod(int(random.random() * len(pages) * longest), longest)
+            if offset < len(pages[number]) and pages[number][offset] in self._keys:
+                return pages[number][offset]
 
-    def _current(self) -> "SortedKeyList[bytes, int]":
-        keys = self._keys
-        if not self.built or len(self._positions) > 8 * len(keys) + 16:
-            self._positions: dict[bytes, int] = dict(
-                zip(keys, map(self.position, keys), strict=True)
-            )
-            self._index: SortedKeyList[bytes, int] = SortedKeyList(
-                keys, self._positions.__getitem__
-            )
+    def _locate(self, position: int) -> tuple[int, int]:
+        """The page and offset that come before every key at or after `position`."""
+        number = max(bisect_left(self._starts, position) - 1, 0)
+        return number, bisect_left(self._pages[number], position, key=self.position)
+
+    def _current(self) -> list[list[bytes]]:
+        if not self.built or self._size > 8 * len(self._keys) + 16:
+            ordered = sorted(self._keys, key=self.position)
+            self._size: int = len(ordered)
+            self._pages: list[list[bytes]] = [
+                ordered[start : start + _PAGE_KEYS]
+                for start in range(0, self._size or 1, _PAGE_KEYS)
+            ]
+            self._starts: list[int] = [0, *(self.position(page[0]) for page in self._pages[1:])]
             self._added: list[bytes] = []
             self.built = True
         elif self._added:
-            new = {key: self.position(key) for key in self._added if key in keys}
-            self._positions.update(new)
-            self._index.update(new)
+            for key in filter(self._keys.__contains__, self._added):
+                self._insert(key)
             self._added.clear()
-        return self._index
+        return self._pages
+
+    def _insert(self, key: bytes) -> None:
+        position = self.position(key)
+        number, offset = self._locate(position)
+        page = self._pages[number]
+        while True:  # through the keys at this very position, which may run on to later pages
+            if offset < len(page):
+                if page[offset] == key:
+                    return
+                if self.position(page[offset]) != position:
+                    break
+                offset += 1
+            elif number + 1 < len(self._pages) and self._starts[number + 1] == position:
+                number, page, offset = number + 1, self._pages[number + 1], 0
+            else:
+                break
+        page.insert(offset, key)
+        self._size += 1
+        if len(page) == 2 * _PAGE_KEYS:
+            self._pages[number : number + 1] = page[:_PAGE_KEYS], page[_PAGE_KEYS:]
+            self._starts.insert(number + 1, self.position(page[_PAGE_KEYS]))
