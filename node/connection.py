@@ -23,6 +23,16 @@ MAX_REPLY_BACKLOG_BYTES = 64 * 1024 * 1024
 class Connection:
     """Without a link it is internal (a script, the primary's stream), and no client can see it."""
 
+    # Past 30 attributes, Python is slower to find those that have no slot.
+    __slots__ = (
+        "_out_serial", "_unsent", "active_at", "asking", "authenticated", "closed", "closing",
+        "codec", "command", "connected_at", "db", "id", "library", "link", "lost_from",
+        "may_block", "name", "no_evict", "node", "out", "over_soft_limit_since", "progress",
+        "queue", "readonly", "resp", "silenced", "silent_replies", "stalled", "subscribed",
+        "subscriptions", "suspended", "transaction", "transaction_failed", "wait", "watch_broken",
+        "watched", "write_offset",
+    )  # fmt: skip
+
     def __init__(self, node: Node, link: Link | None = None) -> None:
         self.node = node
         self.link = link

@@ -53,6 +53,16 @@ class Boot:
 
 
 class Node:
+    # Past 30 attributes, Python is slower to find those that have no slot.
+    __slots__ = (
+        "_noted_flags", "blocking", "boot", "cause", "clients", "clock", "commands", "databases",
+        "effects", "expiry", "extensions", "guarded", "held", "host", "key_position",
+        "may_remove_keys", "memory", "name", "now", "pause", "paused", "persistence",
+        "published_classes", "pubsub", "random", "record", "replaying", "replication", "runnable",
+        "script_busy", "settings", "skew_ms", "started_at", "stats", "stepping",
+        "subscribers_barred", "time", "took_long", "tracking", "view",
+    )  # fmt: skip
+
     def __init__(self, host: Host, boot: Boot, clock: Clock) -> None:
         self.host = host
         self.boot = boot
