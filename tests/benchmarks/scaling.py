@@ -227,14 +227,14 @@ ROWS = [
     _row("move-slot", "`move_slot` with {size} keys", LINEAR, _move_slot),
     _row("remove-shard", "`remove_shard` from a cluster of {size} keys", LINEAR, _remove_shard),
     _row("restart", "Crash and restart a node that keeps {size} keys", LINEAR, _crash_and_restart),
-    # A key leaves three events, and the default record must hold those of ten times the size.
-    _row("events", "`sim.events` lists {size} expiries", LINEAR, _all_events, 3000, 100),
+    # A key leaves four events, and the default record must hold those of ten times the size.
+    _row("events", "`sim.events` lists {size} expiries", LINEAR, _all_events, 2000, 100),
     _row(
         "events-of-a-key",
         f"`sim.events(key=…)` {_QUESTIONS} times, after {{size}} expiries",
         FLAT,
         _events_of_a_key,
-        3000,
+        2000,
         100,
     ),
     _row(
@@ -242,7 +242,7 @@ ROWS = [
         f"`explain` {_QUESTIONS} keys, after {{size}} expiries",
         FLAT,
         _explain,
-        3000,
+        2000,
         100,
     ),
     *(
