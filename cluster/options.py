@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from ..node.expiry import STRATEGIES
 from ..node.notifications import parse_flags
-from ..node.settings import SETTINGS, Settings
+from ..node.settings import ALIASES, SETTINGS, Settings
 from .durations import to_ms
 from .errors import ConfigError, did_you_mean
 
@@ -94,6 +94,7 @@ def _redis_settings(value: Any, per_node: bool = True) -> dict[str, Any]:
         if per_node and _NODE_NAME.fullmatch(name):
             checked[name] = _redis_settings(setting, per_node=False)
             continue
+        name = ALIASES.get(name, name)
         if name not in SETTINGS:
             raise ValueError(f"unknown setting {key!r}{did_you_mean(name, SETTINGS)}")
         checked[name] = ("yes" if setting else "no") if isinstance(setting, bool) else str(setting)

@@ -1,0 +1,87 @@
+"""Fills the manual's generated tables from the code. Run `python docs/generate.py` after a change.
+
+A table stands between `<!-- generated: NAME -->` and `<!-- end -->`.
+"""
+
+import re
+import textwrap
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
+
+from shardsim.cluster.operations import OPERATIONS
+from shardsim.cluster.options import Options, preset_paths
+from shardsim.node import commands as _commands  # noqa: F401 (fills the command table)
+from shardsim.node.command_table import COMMANDS
+from shardsim.node.settings import ALIASES, SETTINGS, WITHOUT_EFFECT
+
+_BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def _table(header: list[str], rows: Iterable[Iterable[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _code(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _paragraph(names: Iterable[str]) -> str:
+    return textwrap.fill(_code(sorted(names)), 100, break_on_hyphens=False) + "\n"
+
+
+def commands() -> str:
+    families: dict[str, list[str]] = {}
+    for command in COMMANDS.values():
+        members = [each for each in command.subcommands.values() if not each.name.endswith("|help")]
+        for each in [command] * (command.arity != -2 or not members) + members:
+            families.setdefault(each.family, []).append(each.name.upper().replace("|", " "))
+    rows = ([name.replace("_", " "), _code(sorted(families[name]))] for name in sorted(families))
+    return _table(["Family", "Commands"], rows)
+
+
+def options() -> str:
+    defaults = Options().as_dict()
+    rows = (
+        [f"`{each.name}`", f"`{defaults[each.name]!r}`", each.metadata["about"]]
+        for each in fields(Options)
+    )
+    return _table(["Option", "Default", "Meaning"], rows)
+
+
+def presets() -> str:
+    rows = (
+        [f"`{name}`", Path(path).read_text().partition("\n")[0].removeprefix("# ")]
+        for name, path in preset_paths().items()
+    )
+    return _table(["Preset", "What it is"], rows)
+
+
+def operations() -> str:
+    rows = (
+        [f"`{each.usage}`", " ".join(each.help.split()).replace("|", "\\|")]
+        for each in OPERATIONS.values()
+    )
+    return _table(["Operation", "What it does"], rows)
+
+
+TABLES = {
+    "commands": commands,
+    "options": options,
+    "presets": presets,
+    "operations": operations,
+    "settings": lambda: _paragraph(SETTINGS.keys() - WITHOUT_EFFECT.keys()),
+    "settings-without-effect": lambda: _paragraph(WITHOUT_EFFECT),
+    "setting-aliases": lambda: _paragraph(ALIASES),
+}
+
+
+def filled(page: str) -> str:
+    return _BLOCK.sub(lambda block: block[1] + TABLES[block[2]]() + block[3], page)
+
+
+if __name__ == "__main__":
+    for path in Path(__file__).parent.glob("*.md"):
+        if (page := filled(path.read_text())) != path.read_text():
+            path.write_text(page)
