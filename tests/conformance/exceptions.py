@@ -16,7 +16,7 @@ from tests.conformance.comparisons import (
     within,
     without_identity,
 )
-from tests.conformance.stream_comparisons import same_info, same_pending
+from tests.conformance.stream_comparisons import same_info, same_map, same_pending
 from tests.support.servers import REDIS, VALKEY
 
 
@@ -58,6 +58,7 @@ LOOSER = [
     Looser("COMMAND LIST", unordered, "hash table order"),
     Looser("CLIENT ID", same_shape, "each server counts its own connections"),
     Looser(r"XADD .* \*", same_shape, "each server takes the ID from its own clock"),
+    Looser(r"XREAD(GROUP)? .*STREAMS (\S+) \2", same_map, "shardsim's maps hold a key only once"),
     Looser("XPENDING", same_pending, "each server reads its own clock"),
     Looser("XINFO", same_info, "each server reads its own clock"),
 ]
@@ -141,11 +142,17 @@ VERSION_DIFFERENCES = [
     ),
 ]
 
-# Where 7.4 answers as neither does (`follows` is None), a generated command is sent but not judged.
+# Where neither shows what 7.4 answers (`follows` is None), a generated command is sent unjudged.
 NO_ORACLE = [
     VersionDifference("BITCOUNT [^ ]* [^ ]*$", None, "7.4 refuses a lone start, key or no key"),
     VersionDifference(
         "BITCOUNT( [^ ]*){4}$", None, "7.4 reads the unit last", r"^(?!.*syntax.*\|).*syntax"
+    ),
+    VersionDifference(
+        r"(SCAN|[HSZ]SCAN [^ ]*) ([_+-]?0*[1-9]\d*|.* COUNT [12])",
+        None,
+        "a page that is not the whole is a server's own",
+        r"reply=\*.*reply=\*",
     ),
     VersionDifference("SCAN .* TYPE", None, "7.4 removes a dead key without a miss", "keymiss"),
 ]

@@ -1,10 +1,15 @@
-"""Stream replies mix clock readings with counters. Only the clock readings may differ."""
+"""Looser comparisons for stream replies. Clock readings may differ; counters beside them not."""
 
 from tests.conformance.comparisons import within
 
 _close = within(2000)
 _IDLE_LABELS = (b"idle", b"inactive")
 _YEAR_2001_MS = 10**12
+
+
+def same_map(one, other):
+    """As a client reads them: of a repeated key, the last value stands."""
+    return one.kind == other.kind == "%" and one.plain == other.plain
 
 
 def same_pending(one, other):

@@ -19,7 +19,7 @@ from tests.conformance.grammar import any_of, damaged, families
 from tests.conformance.grammar.pools import KEYS
 from tests.conformance.lockstep import Lockstep
 
-EXAMPLES = int(os.environ.get("SHARDSIM_EXAMPLES", 6))
+EXAMPLES = int(os.environ.get("SHARDSIM_EXAMPLES", 8))
 IS_LONG_RUN = "SHARDSIM_EXAMPLES" in os.environ
 SEED = int(os.environ.get("SHARDSIM_SEED", 0))
 FAMILIES = families()
@@ -41,17 +41,34 @@ STARTS = {
     ],
     "none": [],
 }
-BLOCKERS = {
-    "list": [
-        "(BLPOP|BRPOP) <key>... 0",
-        "BLMOVE <key> <key> (LEFT|RIGHT) (LEFT|RIGHT) 0",
-        "BLMPOP 0 2 <key> <key> LEFT [COUNT 2]",
-    ],
-    "zset": ["(BZPOPMIN|BZPOPMAX) <key>... 0", "BZMPOP 0 2 <key> <key> MAX [COUNT 2]"],
-    "stream": [
-        "XREAD [COUNT 1] BLOCK 0 STREAMS <key> ($|8)",
-        "XREADGROUP GROUP <group> <consumer> BLOCK 0 [NOACK] STREAMS <key> >",
-    ],
+# By type: what leaves nothing to take from k1, what then blocks, and what is likely to end that.
+WAITS = {
+    "list": (
+        ["DEL k1"],
+        [
+            "(BLPOP|BRPOP) k1 [<key>] 0",
+            "BLMOVE k1 <key> (LEFT|RIGHT) (LEFT|RIGHT) 0",
+            "BLMPOP 0 2 <key> k1 LEFT [COUNT 2]",
+        ],
+        ["RPUSH k1 <member>...", "(RENAME|COPY|RPOPLPUSH) <key> k1", "SORT <key> ALPHA STORE k1"],
+    ),
+    "zset": (
+        ["DEL k1"],
+        ["(BZPOPMIN|BZPOPMAX) k1 [<key>] 0", "BZMPOP 0 2 <key> k1 MAX [COUNT 2]"],
+        ["ZADD k1 (<count> <member>)...", "(RENAME|COPY) <key> k1", "ZUNIONSTORE k1 1 <key>"],
+    ),
+    "stream": (
+        ["XGROUP SETID k1 g1 $"],
+        [
+            "XREAD [COUNT 1] BLOCK 0 STREAMS k1 ($|12)",
+            "XREADGROUP GROUP g1 <consumer> BLOCK 0 [NOACK] STREAMS k1 >",
+        ],
+        [
+            "XADD k1 [MAXLEN <count>] 20-* <field> <value>",
+            "RENAME <key> k1",
+            "XGROUP DESTROY k1 g1",
+        ],
+    ),
 }
 MAIN_TYPES = {
     "strings": "string",
@@ -69,7 +86,8 @@ def machine_for(family, open_twin):
     invalid = damaged(valid)
     any_type = st.sampled_from(list(STARTS))
     main_type = st.just(MAIN_TYPES[family]) if family in MAIN_TYPES else any_type
-    blocking = any_of(BLOCKERS.get(MAIN_TYPES.get(family)) or chain(*BLOCKERS.values()))
+    waited_for = [MAIN_TYPES[family]] if MAIN_TYPES.get(family) in WAITS else list(WAITS)
+    waits = st.one_of([st.tuples(*map(any_of, WAITS[kind]), valid) for kind in waited_for])
 
     class Machine(RuleBasedStateMachine):
         def __init__(self):
@@ -110,9 +128,11 @@ def machine_for(family, open_twin):
             self._each(self.servers.run, [["WATCH", key], command])
             self._each(self.servers.run_transaction, [[]])
 
-        @rule(blocker=blocking, commands=st.lists(valid, min_size=1, max_size=3))
-        def send_while_another_waits(self, blocker, commands):
-            self._each(partial(self.servers.run_while_blocked, blocker), commands)
+        @rule(wait=waits)
+        def send_while_another_waits(self, wait):
+            emptying, blocker, waker, other = wait
+            self._each(self.servers.run, [emptying])
+            self._each(partial(self.servers.run_while_blocked, blocker), [other, waker])
 
         def teardown(self):
             with self._stack:

@@ -117,6 +117,11 @@ def test_xread_misses_a_key_twice(twin):
     assert twin.events == [("keymiss", b"none")] * 2
 
 
+def test_a_stream_named_twice_is_read_twice(twin):
+    fill(twin, 3)
+    assert ids(only_stream(twin.run("XREAD STREAMS s s 0 2"))) == [b"3-0"]
+
+
 def test_plus_reads_the_last_entry_added(twin):
     """Added in Redis 7.4, so neither real server can judge."""
     fill(twin, 3)
