@@ -57,9 +57,7 @@ class Audit:
         if outcome:
             return outcome
         outcome = self._play(_STEADY)
-        if outcome.result != "passed":
-            return outcome
-        return replace(outcome, summary=f"relies on the boot flags; with them, {outcome.summary}")
+        return replace(outcome, summary=f"{outcome.summary} (it relies on the boot flags)")
 
 
 class _ConsumerEndedError(Exception):
@@ -96,15 +94,16 @@ class _Trial:
                 return self._stopped("the consumer did not set the flags")
         if self._wait(self._hears, self._grace):
             return None
-        if "notify" in self._scenario.options and self._hears(flags="KEx"):
-            self._blamed = self._scenario
+        self._blamed = _STEADY
         keys = self._expire()
         missed = self._missed(keys)
-        early = self._blamed is not self._scenario
-        return self._failure(keys, missed, " with no fault yet" * early) if missed else None
+        when = "" if self._scenario is _STEADY else ", before any fault"
+        return self._failure(keys, missed, when) if missed else None
 
     def _disturb_and_judge(self) -> Outcome:
-        scenario = self._blamed = self._scenario
+        scenario = self._scenario
+        simpler = SCENARIOS[scenario.builds_on or scenario.name]
+        self._blamed = replace(scenario, cause=simpler.cause, cure=simpler.cure)
         unheard: list[Key] = []
         if scenario.disturb:
             scenario.disturb(self._sim)
@@ -125,8 +124,7 @@ class _Trial:
         self._wait(lambda: False, _LINGER_SECONDS)
         if missed:
             return self._unavoidable(missed)
-        how = "handled" if self._workload.is_acknowledged else "delivered, handling unverified"
-        return Outcome(scenario.name, "passed", f"{len(keys) + len(unheard)} keys {how}{note}")
+        return self._pass(keys + unheard, note)
 
     def _expire_once_recovered(self) -> tuple[list[Key], float]:
         """The keys to judge by, and how long recovery took.
@@ -184,7 +182,13 @@ class _Trial:
                 return False
             time.sleep(_POLL_SECONDS)
 
-    # Outcomes other than a pass
+    # Outcomes
+
+    def _pass(self, keys: list[Key], note: str) -> Outcome:
+        how = "handled" if self._workload.is_acknowledged else "delivered, handling unverified"
+        if reconciled := len(traffic.undelivered(self._sim, keys)):
+            how += f", {reconciled} of them without an event"
+        return self._outcome("passed", f"{len(keys)} keys {how}{note}", [], "")
 
     def _outcome(self, result: Result, summary: str, story: list[str], cure: str) -> Outcome:
         output = self._consumer.last_lines() if result == "failed" else []
@@ -194,7 +198,7 @@ class _Trial:
     def _stopped(self, summary: str) -> Outcome:
         story = [] if self._consumer.last_lines() else ["It printed nothing."]
         blamed = self._blamed
-        if blamed is not _STEADY:
+        if blamed != _STEADY:
             return self._outcome("failed", summary, [_why(blamed), *story], blamed.cure)
         cure = (
             "The command must stay in the foreground, find the cluster at $REDIS_URL, and "
@@ -213,10 +217,14 @@ class _Trial:
         summary = f"{len(missed)} of {len(keys)} keys were not {verb}{when}"
         story, cure = [_why(blamed)], blamed.cure
         if lost:
-            story.append(" ".join(str(self._sim.explain(lost[0].name)).split("\n")))
-            if blamed.disturb or blamed.outage:
-                story.append(f"The consumer had {self._grace:g}s to recover (--grace).")
-            return self._outcome("failed", summary, story, cure)
+            explanation = self._sim.explain(lost[0].name)
+            if explanation.verdict == "notifications-off":
+                blamed = SCENARIOS["runtime-flags"]
+            story = [explanation.story.replace("\n", " ")]
+            if blamed == _STEADY:  # there are many ways to be deaf, and the story has the cure
+                return self._outcome("failed", summary, story, "")
+            patience = f"{self._scenario.happens} The consumer had {self._grace:g}s (--grace)."
+            return self._outcome("failed", summary, [patience, *story], blamed.cure)
         if not any(missed[0].id.endswith(ending) for ending in blamed.key_endings if ending):
             story = []
             cure = (

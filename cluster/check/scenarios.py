@@ -38,6 +38,7 @@ class Scenario:
     outage: Callable[[Cluster], Fault] | None = None
     keys_per_primary: int = 2
     key_endings: tuple[bytes, ...] = (b"",)
+    builds_on: str | None = None  # a simpler scenario, whose defect fails this one too
     floods: bool = False  # other applications' keys expire too, more than a socket holds
 
 
@@ -142,6 +143,7 @@ _ALL = [
         "node every time you connect.",
         options={"notify": "off"},
         disturb=_restart,
+        builds_on="node-restart",
     ),
     Scenario(
         "mass-expiry",
@@ -175,6 +177,7 @@ _ALL = [
         cause="An event is sent once, to whoever is connected. Nothing is kept for later.",
         cure="Keep due times in a sorted set too, poll it, and make handling idempotent.",
         outage=lambda sim: sim.subscribers_down(),
+        builds_on="dropped-link",
     ),
 ]
 SCENARIOS: Mapping[str, Scenario] = {scenario.name: scenario for scenario in _ALL}

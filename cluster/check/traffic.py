@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...client import Client, ResponseError
-from ...node.glob import matcher
-from ...node.notifications import EXPIRED, KEYEVENT, KEYSPACE, parse_flags
+from ...node.notifications import EXPIRED, parse_flags
 from ..api import Cluster
 from ..errors import ConfigError
+from ..explain.listeners import expiry_channels, is_listening
 from .keys import Key, Workload
 from .scenarios import victim
 
@@ -98,18 +98,15 @@ def is_heard_everywhere(sim: Cluster, workload: Workload, flags: str | None = No
     """Whether an expiry on any primary would reach a subscriber, given `flags` or the node's."""
     nodes, key = sim.control("inspect"), workload.fresh().name
     return all(
-        _would_hear(nodes[primary.name], key, flags or nodes[primary.name]["notify"])
+        primary.name in nodes
+        and _would_hear(nodes[primary.name], key, flags or nodes[primary.name]["notify"])
         for primary in sim.primaries
     )
 
 
-def _would_hear(node: dict[str, Any], key: bytes, letters: str) -> bool:
-    flags = parse_flags(letters)
-    by_flag = {KEYEVENT: b"__keyevent@0__:expired", KEYSPACE: b"__keyspace@0__:" + key}
-    channels = [channel for flag, channel in by_flag.items() if flags & flag and flags & EXPIRED]
-    return any(
-        channel in each["channels"] or any(matcher(glob)(channel) for glob in each["patterns"])
-        for each in node["subscribers"]
-        if each["state"] == "listening"
-        for channel in channels
+def _would_hear(node: dict[str, Any], key: bytes, flags: str) -> bool:
+    return bool(parse_flags(flags) & EXPIRED) and any(
+        is_listening(subscriber, channel)
+        for subscriber in node["subscribers"]
+        for channel in expiry_channels(0, key, flags)
     )
