@@ -127,6 +127,9 @@ VERSION_DIFFERENCES = [
     VersionDifference(
         "B[LRZ][A-Z]+", VALKEY, "since 7.2 a woken command looks at all its keys again", "WRONGTYPE"
     ),
+    VersionDifference(
+        "XREAD(GROUP)?", VALKEY, "7.0 wakes a reader for a trimmed entry", r"\*\[\]\].* \| .*null"
+    ),
     VersionDifference("XSETID", VALKEY, "checked since 7.2", "current max_deleted_entry_id"),
     VersionDifference("XREAD(GROUP)?", VALKEY, "checked since 7.2", "timeout is out of range"),
     VersionDifference("X(GROUP|INFO) HELP", VALKEY, "reworded in 7.2"),
