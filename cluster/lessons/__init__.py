@@ -1,0 +1,1 @@
+"""Lessons for the terminal. Importing this loads no lesson and no terminal library."""
