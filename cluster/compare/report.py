@@ -1,0 +1,102 @@
+"""The results as text, 80 columns wide. Each chart has one scale for all strategies."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+
+from .measure import SAMPLES, Result
+from .workload import Workload
+
+_LEVELS = " ▁▂▃▄▅▆▇█"
+_BAR_WIDTH = 20
+
+
+def report(workload: Workload, results: Sequence[Result]) -> str:
+    sections = [_setting(workload), _lateness(results), _dead(workload, results), _work(results)]
+    return "\n\n".join(sections)
+
+
+def _setting(workload: Workload) -> str:
+    ttl = _exact(workload.ttl_ms)
+    if workload.ttl_spread_ms:
+        ttl += f" to {_exact(workload.ttl_ms + workload.ttl_spread_ms)}"
+    over = workload.write_for_ms
+    return textwrap.fill(
+        f"{workload.keys:,} keys with a TTL of {ttl}, written "
+        f"{f'over {_exact(over)}' if over else 'at once'}, beside {workload.long_keys:,} "
+        f"with a TTL of {_exact(workload.long_ttl_ms)}. {workload.reads_per_second:g} random "
+        f"reads a second. {workload.shards} shard{'s' * (workload.shards > 1)}, hz {workload.hz}, "
+        f"effort {workload.effort}, {_exact(workload.duration_ms)} of simulated time, "
+        f"with commands sent every {_exact(workload.step_ms)}. "
+        "Redis's own strategy is hybrid.",
+        80,
+    )
+
+
+def _lateness(results: Sequence[Result]) -> str:
+    longest = max(result.lateness_ms["median"] or 0 for result in results)
+    rows = [_row("Lateness", ["median", "p99", "worst", "never"], "median")]
+    for result in results:
+        spans = ["-" if ms is None else _span(ms) for ms in result.lateness_ms.values()]
+        bar = _bar(result.lateness_ms["median"] or 0, longest)
+        rows.append(_row(f"  {result.strategy}", [*spans, f"{result.never:,}"], bar))
+    note = (
+        "From a key's deadline to its event, among the events that came. Never: keys, of the "
+        f"{results[0].due:,} that died, with no event by the end of the run."
+    )
+    return _section(rows, note)
+
+
+def _dead(workload: Workload, results: Sequence[Result]) -> str:
+    peak = max(max(result.dead_keys) for result in results)
+    axis = "0s" + _exact(workload.duration_ms).rjust(SAMPLES - 2)
+    rows = [_row("Dead keys", ["peak"], f" {axis}")]
+    for result in results:
+        line = "".join(_LEVELS[_scaled(held, peak, len(_LEVELS) - 1)] for held in result.dead_keys)
+        rows.append(_row(f"  {result.strategy}", [f"{max(result.dead_keys):,}"], f"|{line}|"))
+    return _section(rows, "Past their deadline but still in memory, over time.")
+
+
+def _work(results: Sequence[Result]) -> str:
+    most = max(result.work["total"] for result in results)
+    rows = [_row("Work", ["busy cycle", "idle cycle", "timers", "total"], "total")]
+    for result in results:
+        work = result.work
+        timers = work["timers_set"] + work["timers_fired"]
+        counts = [work["busy_tick_checks"], work["idle_tick_checks"], timers, work["total"]]
+        cells = [f"{count:,}" for count in counts]
+        rows.append(_row(f"  {result.strategy}", cells, _bar(work["total"], most)))
+    note = (
+        "Keys examined by the cycle, and timers set or fired: operations, not CPU time. Busy: on "
+        "ticks when some key was dead, as counted by the nodes. Idle: on the other ticks, "
+        "calculated, since the simulator skips them while Redis examines a batch on each. Every "
+        "strategy also checks the deadline on each read; that is not counted."
+    )
+    return _section(rows, note)
+
+
+def _section(rows: list[str], note: str) -> str:
+    return "\n".join([*rows, *textwrap.wrap(note, 80, initial_indent="  ", subsequent_indent="  ")])
+
+
+def _row(label: str, cells: list[str], chart: str) -> str:
+    return f"{label:<11}{''.join(f' {cell:>10}' for cell in cells)}  {chart}".rstrip()
+
+
+def _exact(milliseconds: int) -> str:
+    units = (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1))
+    return next(f"{milliseconds // size}{unit}" for unit, size in units if not milliseconds % size)
+
+
+def _span(milliseconds: int) -> str:
+    return f"{milliseconds}ms" if milliseconds < 1000 else f"{milliseconds / 1000:,.1f}s"
+
+
+def _bar(value: int, most: int) -> str:
+    eighths = _scaled(value, most, _BAR_WIDTH * 8)
+    return "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8]
+
+
+def _scaled(value: int, most: int, steps: int) -> int:
+    """Rounded up, so that only zero is drawn as nothing."""
+    return math.ceil(value * steps / most) if most else 0
