@@ -7,11 +7,13 @@ A port is claimed by starting the server on it, and nothing connects before that
 says it is ready. So parallel runs never talk to each other's servers.
 """
 
+import os
 import random
 import shutil
 import subprocess
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -55,6 +57,10 @@ class RealServer:
         self.kill()
         shutil.rmtree(self._directory)
 
+    @property
+    def is_running(self):
+        return self._process.poll() is None
+
     def connect(self, resp=2):
         return Wire(self.host, self.port, resp)
 
@@ -82,7 +88,11 @@ class RealServer:
         options = [word for name, value in settings.items() for word in (f"--{name}", str(value))]
         with (self._directory / "log").open("w") as log:
             process = self._process = subprocess.Popen(
-                [self.program, *options], cwd=self._directory, stdout=log, stderr=log
+                [self.program, *options],
+                cwd=self._directory,
+                env=os.environ | {"LC_ALL": "C"},  # SORT ALPHA and Lua compare by the locale
+                stdout=log,
+                stderr=log,
             )
         wait_until(
             lambda: process.poll() is not None or "Ready to accept connections" in self._log(),
@@ -102,7 +112,8 @@ class RealCluster:
 
     def __init__(self, program=REDIS, shards=3, replicas=0, settings=None):
         settings = {"cluster-enabled": "yes", "repl-diskless-sync-delay": 0} | (settings or {})
-        self.nodes = [RealServer(program, settings) for _ in range(shards * (1 + replicas))]
+        self._new_node = partial(RealServer, program, settings)
+        self.nodes = [self._new_node() for _ in range(shards * (1 + replicas))]
         self.primaries, self.replicas = self.nodes[:shards], self.nodes[shards:]
 
     def __enter__(self):
@@ -116,16 +127,35 @@ class RealCluster:
     def __exit__(self, *_):
         self._stack.close()
 
+    @property
+    def running(self):
+        return [node for node in self.nodes if node.is_running]
+
     def primary_of(self, replica):
         return self.primaries[self.replicas.index(replica) % len(self.primaries)]
 
-    def owner(self, key):
-        """The running node that serves `key` now, by the word of the first running node."""
-        running = {node.port: node for node in self.nodes if node._process.poll() is None}
-        witness = next(iter(running.values()))
+    def owner(self, key, witness=None):
+        """The node that serves `key` now, by the word of `witness` or the first running node."""
+        witness = witness or self.running[0]
         slot = witness.call(["CLUSTER", "KEYSLOT", key])
         ranges = witness.call("CLUSTER SLOTS")
-        return next(running[at[1]] for first, last, at, *_ in ranges if first <= slot <= last)
+        port = next(at[1] for first, last, at, *_ in ranges if first <= slot <= last)
+        return next(node for node in self.nodes if node.port == port)
+
+    def add_primary(self):
+        """A new node with no slots, once every node knows it."""
+        node = self._stack.enter_context(self._new_node())
+        self._introduce(node, self.nodes)
+        self.nodes.append(node)
+        self.wait_for_all(self._knows_everyone, "the new node to be known")
+        self.wait_until_up()
+        return node
+
+    def wait_for_all(self, condition, what):
+        wait_until(lambda: all(map(condition, self.running)), what, timeout_seconds=60)
+
+    def wait_until_up(self):
+        self.wait_for_all(self._is_up, "the cluster to be up")
 
     def _form(self):
         shards = len(self.primaries)
@@ -134,23 +164,28 @@ class RealCluster:
             node.call(["CLUSTER", "ADDSLOTSRANGE", first, end - 1])
             node.call(["CLUSTER", "SET-CONFIG-EPOCH", place + 1])
         for place, node in enumerate(self.nodes):
-            for other in self.nodes[:place]:
-                node.call(["CLUSTER", "MEET", other.host, other.port])
-        self._wait_for_all(self._knows_everyone, "the nodes to meet")
+            self._introduce(node, self.nodes[:place])
+        self.wait_for_all(self._knows_everyone, "the nodes to meet")
         for node in self.replicas:
             node.call(["CLUSTER", "REPLICATE", self.primary_of(node).call("CLUSTER MYID")])
-        self._wait_for_all(self._is_settled, "the cluster to settle")
+        self.wait_for_all(self._knows_the_replicas, "the replicas to be known")
+        self.wait_until_up()
 
-    def _wait_for_all(self, condition, what):
-        wait_until(lambda: all(map(condition, self.nodes)), what, timeout_seconds=60)
+    @staticmethod
+    def _introduce(node, others):
+        for other in others:
+            node.call(["CLUSTER", "MEET", other.host, other.port])
 
     def _knows_everyone(self, node):
         lines = node.call("CLUSTER NODES")
         return lines.count(b"\n") == len(self.nodes) and b"handshake" not in lines
 
-    def _is_settled(self, node):
+    def _knows_the_replicas(self, node):
+        return node.call("CLUSTER NODES").count(b"slave") == len(self.replicas)
+
+    @staticmethod
+    def _is_up(node):
         return (
             node.info("CLUSTER INFO")["cluster_state"] == "ok"
-            and node.call("CLUSTER NODES").count(b"slave") == len(self.replicas)
             and node.info("INFO replication").get("master_link_status", "up") == "up"
         )

@@ -132,3 +132,9 @@ class Wire:
 
     def __exit__(self, *_):
         self.close()
+
+
+def call(node, command):
+    """A command that has to succeed, on a connection of its own to a real or simulated node."""
+    with Wire(node.host, node.port) as wire:
+        return wire.must(command)
