@@ -68,3 +68,13 @@ def to_timeout_ms(raw_seconds: bytes, now: int) -> int:
     if milliseconds <= -1:
         raise ReplyError("ERR timeout is negative")
     return max(math.ceil(milliseconds), int(seconds > 0))
+
+
+def to_whole_timeout_ms(raw_ms: bytes, now: int) -> int:
+    """A time-out that is given in milliseconds."""
+    timeout_ms = to_int(raw_ms, "ERR timeout is not an integer or out of range")
+    if timeout_ms < 0:
+        raise ReplyError("ERR timeout is negative")
+    if timeout_ms > INT64_MAX - now:
+        raise ReplyError("ERR timeout is out of range")
+    return timeout_ms

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable
 
-from ..arguments import to_int, to_int_between
+from ..arguments import to_int, to_int_between, to_whole_timeout_ms
 from ..command_table import command
 from ..connection import Connection
 from ..pause import Pause
-from ..protocol.integers import INT64_MAX
 from ..protocol.replies import Reply, ReplyError, Verbatim, syntax_error, text
 from .connection import DEFAULT_USER, check_one_word
 from .help import declare_help, subcommand_syntax_error
@@ -184,11 +183,7 @@ def pause(c: Connection, timeout: bytes, mode: bytes = b"ALL", *extra: bytes) ->
         raise subcommand_syntax_error("CLIENT", "PAUSE")
     if mode.upper() not in (b"ALL", b"WRITE"):
         raise ReplyError("ERR CLIENT PAUSE mode must be WRITE or ALL")
-    span_ms = to_int(timeout, "ERR timeout is not an integer or out of range")
-    if span_ms < 0:
-        raise ReplyError("ERR timeout is negative")
-    if span_ms > INT64_MAX - node.now:
-        raise ReplyError("ERR timeout is out of range")
+    span_ms = to_whole_timeout_ms(timeout, node.now)
     earlier = node.pause or Pause(False, 0, 0)  # a second pause never shortens or softens one
     node.pause = Pause(
         earlier.everything or mode.upper() == b"ALL",

@@ -1,6 +1,6 @@
 """Commands about replication and snapshots."""
 
-from ..arguments import to_int
+from ..arguments import to_int, to_whole_timeout_ms
 from ..blocking import Blocked
 from ..command_table import command
 from ..connection import Connection
@@ -34,9 +34,7 @@ def wait(c: Connection, raw_count: bytes, raw_timeout: bytes) -> Reply:
             "replicas are just local and are not propagated."
         )
     wanted = to_int(raw_count)
-    timeout_ms = to_int(raw_timeout, "ERR timeout is not an integer or out of range")
-    if timeout_ms < 0:
-        raise ReplyError("ERR timeout is negative")
+    timeout_ms = to_whole_timeout_ms(raw_timeout, c.node.now)
     followers = replication.online_followers().values()
     count = sum(follower.acknowledged >= c.write_offset for follower in followers)
     if count < wanted:

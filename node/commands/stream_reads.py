@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from ..arguments import to_int
+from ..arguments import to_int, to_whole_timeout_ms
 from ..blocking import Blocked
 from ..command_table import command
 from ..connection import Connection
-from ..protocol.integers import INT64_MAX
 from ..protocol.replies import NULL_ARRAY, Reply, ReplyError, syntax_error
 from ..values.stream import Stream
 from ..values.stream_groups import Consumer, Group, incremented
@@ -48,7 +47,7 @@ def _parse(c: Connection, words: tuple[bytes, ...], in_group: bool) -> _Request:
         if place + width > len(words):
             raise syntax_error()
         if option == b"BLOCK":
-            request.timeout_ms = _to_timeout_ms(words[place + 1], c.node.now)
+            request.timeout_ms = to_whole_timeout_ms(words[place + 1], c.node.now)
         elif option == b"COUNT":
             request.count = max(to_int(words[place + 1]), 0) or None
         elif not in_group:
@@ -71,15 +70,6 @@ def _parse(c: Connection, words: tuple[bytes, ...], in_group: bool) -> _Request:
         )
     request.keys, request.raw_ids = rest[: len(rest) // 2], rest[len(rest) // 2 :]
     return request
-
-
-def _to_timeout_ms(raw: bytes, now: int) -> int:
-    timeout_ms = to_int(raw, "ERR timeout is not an integer or out of range")
-    if timeout_ms < 0:
-        raise ReplyError("ERR timeout is negative")
-    if timeout_ms > INT64_MAX - now:
-        raise ReplyError("ERR timeout is out of range")
-    return timeout_ms
 
 
 def _reply(c: Connection, found: _Found) -> Reply:
@@ -141,20 +131,36 @@ def xreadgroup(c: Connection, *words: bytes) -> Reply:
         sources.append((key, stream, group, _group_position(raw)))
 
     found: _Found = []
+    effects: list[list[bytes]] = []  # replicas hear only of new deliveries, and of NOACK readers
     for key, stream, group, after in sources:
         c.db.read(key)  # Redis too looks twice, and counts two hits
+        if not request.needs_acknowledgement and consumer_name not in group.consumers:
+            effects.append([b"XGROUP", b"CREATECONSUMER", key, *request.reader])
         consumer = seen_consumer(c, key, group, consumer_name)
         if after != _UNDELIVERED:
             ids = list(islice(consumer.pending.irange(after + 1), request.count))
             _deliver_again(c, stream, group, ids)
         elif ids := list(islice(stream.ids(group.last_id + 1), request.count)):
             _deliver(c, stream, group, consumer if request.needs_acknowledgement else None, ids)
+            effects += _delivery_effects(request, key, group, len(ids))
         else:
             continue
         found.append((key, entries_reply(stream, ids)))
+    c.node.effects = effects
     if found or request.timeout_ms is None:
         return _reply(c, found)
     raise Blocked(request.keys, request.timeout_ms)
+
+
+def _delivery_effects(request: _Request, key: bytes, group: Group, count: int) -> list[list[bytes]]:
+    assert request.reader
+    options = [b"COUNT", b"%d" % count, *[b"NOACK"] * (not request.needs_acknowledgement)]
+    entries_read = b"%d" % (-1 if group.entries_read is None else group.entries_read)
+    position = [format_id(group.last_id), b"ENTRIESREAD", entries_read]
+    return [
+        [b"XREADGROUP", b"GROUP", *request.reader, *options, b"STREAMS", key, b">"],
+        [b"XGROUP", b"SETID", key, request.reader[0], *position],
+    ]
 
 
 def _group_position(raw: bytes) -> int:
