@@ -37,6 +37,8 @@ def store(db: Keyspace, key: bytes, result: Collection, event_class: int, event:
         db.notify(event_class, event, key)
     elif key in db.data:
         db.delete(key)
+    else:
+        db.node.effects = []
     return len(result)
 
 

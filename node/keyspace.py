@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .core import Node
 
 _C = TypeVar("_C", bound=Collection)
+_COMBINING = ("store", "sort", "bitop")  # writes that reach a replica with their reads intact
 _CONTENTS = ("data", "timers", "deadlines", "field_timers", "used_at", "order", "volatile_order")
 
 
@@ -68,7 +69,7 @@ class Keyspace:
         node = self.node
         if value is not None:
             node.stats.keyspace_hits += 1
-        elif not node.replaying:
+        elif not node.replaying or node.cause.endswith(_COMBINING):
             node.stats.keyspace_misses += 1
             if node.published_classes & KEY_MISS:
                 self.notify(KEY_MISS, "keymiss", key)

@@ -130,6 +130,8 @@ def bitop(c: Connection, raw_operation: bytes, target: bytes, *keys: bytes) -> R
         db.notify(STRING, "set", target)
     elif target in db.data:  # even a dead one goes with `del`
         db.delete(target)
+    else:
+        c.node.effects = []
     return length
 
 

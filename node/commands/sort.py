@@ -150,6 +150,8 @@ def _sort(c: Connection, key: bytes, words: Sequence[bytes], may_store: bool) ->
         db.notify(LIST, "sortstore", options.store)
     elif options.store in db.data:  # even a dead one goes with `del`
         db.delete(options.store)
+    else:
+        c.node.effects = []
     return len(found)
 
 

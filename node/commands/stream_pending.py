@@ -110,6 +110,7 @@ def xclaim(
     if not 0 <= delivered_at <= now:
         delivered_at = now
 
+    before = group.last_id, len(group.pending)
     group.last_id = max(group.last_id, last_id)
     consumer = seen_consumer(c, key, group, name)
     claimed = []
@@ -128,6 +129,8 @@ def xclaim(
         group.assign(entry_id, consumer, delivered_at, count)
         consumer.active_at = now
         claimed.append(entry_id)
+    if not claimed and before == (group.last_id, len(group.pending)):
+        c.node.effects = []
     return _claimed_reply(stream, claimed, b"JUSTID" in flags)
 
 
@@ -169,6 +172,8 @@ def xautoclaim(
         if len(claimed) + len(deleted) == count:
             break
     cursor = next(candidates, 0)
+    if not claimed and not deleted:
+        c.node.effects = []
     for entry_id in deleted:
         group.acknowledge(entry_id)
     for entry_id in claimed:

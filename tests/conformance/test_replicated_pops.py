@@ -9,12 +9,23 @@ WRITES = (
     *("SADD s a b c d e f", "SPOP s", "SPOP s 2", "SPOP s 9", "SADD s a", "SPOP s"),
     *("HINCRBYFLOAT h f 1.5", "ZADD z 1 a 2 b 3 c 4 d", "BZPOPMIN z 0", "ZMPOP 1 z MAX COUNT 2"),
     *("BZMPOP 0 1 z MIN COUNT 9", "ZPOPMIN z"),
+    *("SET n 1 GET", "GETEX nope EX 99", "GETDEL nope", "COPY {t}no {t}n", "SADD {t}s a"),
+    *("SUNIONSTORE {t}u {t}s {t}no", "SINTERSTORE {t}u {t}no", "SINTERSTORE {t}u {t}no"),
+    *("BITOP OR {t}b {t}no", "SORT {t}no STORE {t}s", "SORT {t}no STORE {t}s"),
+    *("XADD x 1 f v", "XADD x 2 f v", "XGROUP CREATE x g 0", "XREADGROUP GROUP g past STREAMS x 0"),
+    *("XREADGROUP GROUP g reader COUNT 1 STREAMS x >", "XAUTOCLAIM x g early 99999 0"),
+    *(
+        "XCLAIM x g early2 99999 1",
+        "XCLAIM x g thief 0 1",
+        "XREADGROUP GROUP g n NOACK STREAMS x >",
+    ),
+    *("XREADGROUP GROUP g idle STREAMS x >", "XREADGROUP GROUP g idle2 NOACK STREAMS x >"),
 )
 
 
 def replica_events(primary, replica):
     with Wire(primary.host, primary.port) as wire, Wire(replica.host, replica.port) as listener:
-        listener.must("CONFIG SET notify-keyspace-events AEn")
+        listener.must("CONFIG SET notify-keyspace-events AEnm")
         listener.must("PSUBSCRIBE __keyevent@0__:*")
         for write in (*WRITES, "SET last v"):
             wire.must(write)
