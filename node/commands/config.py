@@ -70,6 +70,8 @@ def config_set(c: Connection, *pairs: bytes) -> Reply:
             raise _refusal(name, reason) from None
     c.node.settings.update(changes)
     c.node.refresh()
+    if "maxmemory" in changes and c.may_block:  # Redis does not wait for the next command
+        c.node.memory.make_room()
     return "OK"
 
 
