@@ -159,10 +159,10 @@ def position(node: Node) -> list[Any]:
 
 @operation
 def reach(node: Node, wanted: list[Any]) -> Waiting:
-    """Wait until this replica has applied its primary's stream up to a `position`."""
+    """Wait until this replica has received its primary's stream up to a `position`."""
     history, offset = wanted
     give_up = node.host.real_ms() + _REPLICATION_PATIENCE_MS
-    while node.replication.history != history or node.replication.offset < offset:
+    while node.replication.history != history or node.replication.received_offset < offset:
         if node.host.real_ms() > give_up:
             raise ControlError(f"{node.name} did not catch up with its primary")
         yield 0.1
@@ -170,8 +170,8 @@ def reach(node: Node, wanted: list[Any]) -> Waiting:
 
 @operation
 def missing(node: Node, keys: list[list[Any]]) -> list[list[Any]]:
-    """Those of `keys`, each given as [database, key, ...], that are not stored here."""
-    return [entry for entry in keys if entry[1] not in node.database(entry[0]).data]
+    """Those of `keys`, each given as [database, key, ...], that have no TTL here."""
+    return [entry for entry in keys if entry[1] not in node.database(entry[0]).deadlines]
 
 
 @operation

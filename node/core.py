@@ -212,6 +212,7 @@ class Node:
         if pause and (pause.until <= self.time or pause.until_real_ms <= self.host.real_ms()):
             self.pause = None
             self.refresh()
+            self.replication.resume()
         if self.blocking.waiting:
             dispatch.wake_blocked(self)
             self.blocking.time_out()

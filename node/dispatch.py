@@ -81,6 +81,7 @@ def execute(c: Connection, argv: list[bytes]) -> Reply:
         if node.view and (redirect := node.view.redirect(c, command, argv)):
             if command.name == "exec":
                 c.discard_transaction()
+                c.asking = False
                 return redirect
             raise redirect
         if node.guarded or c.subscribed or node.clients.monitors:
@@ -94,6 +95,8 @@ def execute(c: Connection, argv: list[bytes]) -> Reply:
         return call(c, command, argv)
     except Blocked as blocked:
         node.blocking.block(c, command, argv, blocked)
+        if node.view and not node.view.is_up:
+            node.view.redirect_blocked_clients()
         return NO_REPLY
     finally:
         if c.asking and c.transaction is None and command.name != "asking":

@@ -33,7 +33,7 @@ HANDLERS: dict[str, Callable[..., Any]] = {
     "spublish": lambda node, *message: node.pubsub.deliver_to_shard(*message[1:]),
     "sync": lambda node, *message: node.replication.add_follower(*message),
     "synced": lambda node, *message: node.replication.synchronised(*message),
-    "effects": lambda node, *message: node.replication.apply(*message),
+    "effects": lambda node, *message: node.replication.receive(*message),
     "acknowledge": lambda node, *message: node.replication.acknowledge(*message),
     "restore": _restore,
 }

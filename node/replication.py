@@ -58,6 +58,7 @@ class Replication:
         self._effects: list[Any] = []
         self._backlog: deque[_Batch] = deque()
         self._backlog_bytes = 0
+        self._received: deque[tuple[int, list[Any], bytes]] = deque()  # not yet applied
 
     def _new_history(self) -> str:
         return f"{self._node.boot.generation:08x}{self._node.random.getrandbits(128):032x}"
@@ -67,6 +68,7 @@ class Replication:
     def follow(self, primary: Member) -> None:
         if (primary.name, primary.generation) == (self.primary, self._primary_generation):
             return
+        self._received.clear()  # the new primary sends them again, if it has them
         self._seal_batch()
         self.was_primary |= self.primary is None and self.streaming
         self.primary, self._primary_generation = primary.name, primary.generation
@@ -76,6 +78,7 @@ class Replication:
 
     def lead(self) -> None:
         if self.primary is not None:
+            self._apply_received()
             self.primary, self.linked, self.was_primary = None, False, False
             self._earlier_history = (self.history, self.offset)
             self.history = self._new_history()
@@ -83,8 +86,13 @@ class Replication:
     def check_writable(self) -> None:
         if self.primary is not None:
             raise ReplyError("READONLY You can't write against a read only replica.")
-        if len(self.online_followers()) < self._node.settings["min-replicas-to-write"]:
-            raise ReplyError("NOREPLICAS Not enough good replicas to write.")
+        settings = self._node.settings
+        needed, max_lag = settings["min-replicas-to-write"], settings["min-replicas-max-lag"]
+        if needed and max_lag:
+            view = self._node.view
+            lags = [view.lag_seconds(name) for name in self.online_followers() if view]
+            if sum(lag <= max_lag for lag in lags) < needed:
+                raise ReplyError("NOREPLICAS Not enough good replicas to write.")
 
     # The primary's side
 
@@ -116,6 +124,7 @@ class Replication:
     def flush(self) -> None:
         if not self.streaming or self._node.view is None:
             return
+        self.resume()
         self._seal_batch()
         for name, follower in self.followers.items():
             is_behind = not follower.accepted or follower.sent < self.offset
@@ -162,6 +171,7 @@ class Replication:
     def synchronised(self, sender: str, history: str, offset: int, snapshot: bytes | None) -> None:
         if sender != self.primary:
             return
+        self._received.clear()
         if snapshot is not None:
             self._node.persistence.load(snapshot, "resync")
             self._backlog.clear()
@@ -170,14 +180,34 @@ class Replication:
         self.linked, self.was_primary = True, False
         self._node.host.tell(sender, "acknowledge", history, offset)
 
-    def apply(self, sender: str, history: str, start: int, effects: bytes) -> None:
-        if (sender, history, start) != (self.primary, self.history, self.offset):
-            return
+    @property
+    def received_offset(self) -> int:
+        """Ahead of `offset` while CLIENT PAUSE, as in Redis, holds up the primary's stream too."""
+        if not self._received:
+            return self.offset
+        start, effects, _ = self._received[-1]
+        return start + len(effects)
+
+    def receive(self, sender: str, history: str, start: int, packed: bytes) -> None:
+        if (sender, history, start) == (self.primary, self.history, self.received_offset):
+            self._received.append((start, unpack(packed), packed))
+            self.resume()
+
+    def resume(self) -> None:
+        if self._received and not (self._node.pause or self._node.script_busy):
+            self._apply_received()
+
+    def _apply_received(self) -> None:
+        while self._received:
+            self._apply(*self._received.popleft())
+
+    def _apply(self, start: int, effects: list[Any], packed: bytes) -> None:
         node = self._node
+        assert self.primary
         c = Connection(node)
         node.replaying = True
         try:
-            for time, primary_now, db_index, argv in unpack(effects):
+            for time, primary_now, db_index, argv in effects:
                 node.time, node.now = max(node.time, time), primary_now
                 c.db = node.database(db_index)
                 dispatch.call(c, resolve(argv), argv)
@@ -185,9 +215,9 @@ class Replication:
         finally:
             node.replaying = False
             node.set_time(node.time)
-        self._keep(_Batch(start, self.offset, effects))
+        self._keep(_Batch(start, self.offset, packed))
         dispatch.wake_blocked(node)
-        node.host.tell(sender, "acknowledge", history, self.offset)
+        node.host.tell(self.primary, "acknowledge", self.history, self.offset)
 
     # As INFO and ROLE show it
 
@@ -205,6 +235,7 @@ class Replication:
                 "master_link_status": "up" if self.is_link_up() else "down",
                 "master_sync_in_progress": 0,
                 "slave_repl_offset": self.offset,
+                "slave_priority": 100,
                 "slave_read_only": 1,
             }
         followers = self.online_followers()
@@ -212,7 +243,8 @@ class Replication:
         for place, (name, follower) in enumerate(followers.items()):
             assert view
             address = f"ip={view.members[name].host},port={view.members[name].port}"
-            info[f"slave{place}"] = f"{address},state=online,offset={follower.acknowledged},lag=0"
+            progress = f"offset={follower.acknowledged},lag={view.lag_seconds(name)}"
+            info[f"slave{place}"] = f"{address},state=online,{progress}"
         return info | {
             "master_replid": self.history,
             "master_replid2": self._earlier_history[0] or "0" * 40,

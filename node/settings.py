@@ -182,6 +182,7 @@ SETTINGS: dict[str, Setting] = {
     "cluster-allow-reads-when-down": boolean(False),
     "cluster-allow-pubsubshard-when-down": boolean(True),
     "min-replicas-to-write": integer(0),
+    "min-replicas-max-lag": integer(10),
     "busy-reply-threshold": integer(5000, high=INT64_MAX),
     "hash-max-listpack-entries": integer(512, high=INT64_MAX),
     "hash-max-listpack-value": memory(64),

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from .core import Node
 
 _SHARD_PUBSUB = frozenset({"spublish", "ssubscribe", "sunsubscribe"})
-_MAY_WRITE = frozenset({"eval", "evalsha"})
 
 
 @dataclass(slots=True)
@@ -36,7 +35,14 @@ class Member:
     primary: str | None
     config_epoch: int
     claims_merged: int
+    shard_id: str
+    deposed: bool  # replaced while out of reach, so others still know it as a primary
     health: str  # "ok", "suspect" (silent for the node timeout) or "failed" (a majority agrees)
+
+    @property
+    def announced_primary(self) -> str | None:
+        """Whom it follows, by its own last word."""
+        return None if self.deposed else self.primary
 
 
 class View:
@@ -51,7 +57,7 @@ class View:
         self.is_up = False
         self._serving: set[str | None] = set()
         self._unreachable: Sequence[str] = ()
-        self._held: Sequence[str] = ()
+        self._held_since: dict[str, int] = {}
         self._given_slots: list[Any] | None = None
         self._claims: dict[int, int] = {}  # slot: which of this node's claims took it
         self._claims_made = 0
@@ -65,13 +71,17 @@ class View:
         return self.myself.primary or self._name
 
     def replicas_of(self, name: str) -> list[Member]:
-        return [member for member in self.members.values() if member.primary == name]
+        return [member for member in self.members.values() if member.announced_primary == name]
 
     def reaches(self, name: str) -> bool:
         return name in self.members and name not in self._unreachable
 
     def replicates_to(self, name: str) -> bool:
-        return self.reaches(name) and name not in self._held
+        return self.reaches(name) and name not in self._held_since
+
+    def lag_seconds(self, replica: str) -> int:
+        """For how long it has acknowledged nothing."""
+        return (self._node.time - self._held_since.get(replica, self._node.time)) // 1000
 
     def broadcast(self, kind: str, *details: Any, shard_only: bool = False) -> None:
         for name, member in self.members.items():
@@ -86,7 +96,8 @@ class View:
         was = self.members.get(self._name)
         self.members = {member["name"]: Member(**member) for member in layout["members"]}
         self.epoch = max(self.epoch, layout["epoch"])
-        self._unreachable, self._held = layout["unreachable"], layout["held"]
+        self._unreachable = layout["unreachable"]
+        self._held_since = {name: self._held_since.get(name, node.time) for name in layout["held"]}
         for moves in (self.migrating, self.importing):
             for slot in [slot for slot, peer in moves.items() if peer not in self.members]:
                 del moves[slot]
@@ -103,13 +114,18 @@ class View:
             node.note("role", primary=primary)
         self._merge_slots(layout["slots"])
         node.refresh()
-        self._redirect_blocked_clients()
+        self.redirect_blocked_clients()
 
     def assign(self, slot: int, owner: str) -> None:
-        """CLUSTER SETSLOT NODE. Taking a slot that was being imported is news for the cluster."""
+        """CLUSTER SETSLOT NODE. Taking a slot that was being imported is news for the cluster.
+
+        So is taking one from a node with a lower epoch, since Redis's gossip would let that stand.
+        """
         self.migrating.pop(slot, None)
-        if owner == self._name and slot in self.importing:
-            del self.importing[slot]
+        rival = self.members.get(self.owners[slot] or "", self.myself)
+        prevails = slot in self.importing or rival.config_epoch < self.myself.config_epoch
+        if owner == self._name and prevails:
+            self.importing.pop(slot, None)
             self.epoch += 1
             self.myself.config_epoch = self.epoch
             self._claims_made += 1
@@ -118,7 +134,7 @@ class View:
         self.owners[slot] = owner
         self._slots_changed()
         self.refresh_state()
-        self._redirect_blocked_clients()
+        self.redirect_blocked_clients()
 
     def keys_in_slot(self, slot: int) -> Iterator[bytes]:
         """Dead ones included."""
@@ -181,7 +197,7 @@ class View:
                 node.blocking.answer(c, ReplyError(f"UNBLOCKED {reason} (master -> replica?)"))
                 c.close("its node was demoted while it was blocked", after_sending=True)
 
-    def _redirect_blocked_clients(self) -> None:
+    def redirect_blocked_clients(self) -> None:
         for c in list(self._node.blocking.waiting.values()):
             assert c.wait
             if c.wait.blocked.keys:
@@ -222,14 +238,14 @@ class View:
             kind = "pubsubshard" if is_pubsub else "reads"
             if not settings[f"cluster-allow-{kind}-when-down"]:
                 return ReplyError("CLUSTERDOWN The cluster is down")
-            if writes or command.name in _MAY_WRITE:
+            if writes:
                 return ReplyError("CLUSTERDOWN The cluster is down and only accepts read commands")
         leaving = owner == self._name and slot in self.migrating
         if leaving or slot in self.importing:
             if command.name == "migrate":
                 return None
             missing = 0 if is_pubsub else sum(not c.db.is_alive(key) for key in keys)
-            if leaving and missing == len(keys):
+            if leaving and missing == len(keys) and self.migrating[slot] != self._name:
                 return self._pointing("ASK", slot, self.migrating[slot])
             if leaving or c.asking or "asking" in command.flags:
                 if missing and len(set(keys)) > 1:

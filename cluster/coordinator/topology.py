@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 class Member:
     name: str
     id: str
+    shard_id: str
     primary: str | None = None
+    deposed: bool = False  # replaced while out of reach, and not back since
     config_epoch: int = 0
     claims_merged: int = 0
     generation: int = 0
@@ -74,11 +76,14 @@ class Topology:
     def add(self, primary: Member | None = None) -> Member:
         name = f"node-{self._made}"
         self._made += 1
-        node_id = f"{Random(f'{self._options.seed}:{name}:id').getrandbits(160):040x}"
-        member = self.members[name] = Member(name, node_id, primary.name if primary else None)
+        ids = Random(f"{self._options.seed}:{name}:id")
+        node_id, shard_id = (f"{ids.getrandbits(160):040x}" for _ in range(2))
+        member = self.members[name] = Member(name, node_id, shard_id)
         member.ports[0] = self._options.port and self._options.port + self._made
         if primary is None:
             self._new_epoch(member)
+        else:
+            member.primary, member.shard_id = primary.name, primary.shard_id
         return member
 
     def named(self, name: str) -> Member:
@@ -123,7 +128,7 @@ class Topology:
         old = self.members[replica.primary or ""]
         for member in (old, *self.replicas_of(old)):
             member.primary = replica.name
-        replica.primary = None
+        replica.primary, old.deposed = None, not old.reachable
         self.ranges = [(a, b, replica.name if n == old.name else n) for a, b, n in self.ranges]
         self.owners = owners_by_slot(self.ranges)
         for slot in [slot for slot, name in self.migrations.items() if name == old.name]:
@@ -150,7 +155,7 @@ class Topology:
         for member in self.members.values():
             health = member.health
             if member.reachable:
-                member.silent_since, health = None, "ok"
+                member.silent_since, member.deposed, health = None, False, "ok"
             elif member.silent_since is None:
                 member.silent_since = now
             elif now - member.silent_since >= self.timeout_ms and health != "failed":
@@ -181,6 +186,8 @@ class Topology:
                     "primary": m.primary,
                     "config_epoch": m.config_epoch,
                     "claims_merged": m.claims_merged,
+                    "shard_id": m.shard_id,
+                    "deposed": m.deposed and not m.reachable,
                     "health": m.health,
                 }
                 for m in members

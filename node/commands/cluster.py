@@ -8,6 +8,7 @@ from ..connection import Connection
 from ..protocol.replies import Reply, ReplyError, Verbatim, syntax_error, text
 from ..protocol.slots import SLOT_COUNT, key_slot, ranges_of
 from ..view import Member, View
+from .help import declare_help, subcommand_syntax_error
 
 _ADMIN = "admin stale no_async_loading"
 
@@ -66,6 +67,11 @@ def myid(c: Connection) -> Reply:
     return _view(c).myself.id.encode()
 
 
+@command("CLUSTER MYSHARDID", 2, "loading stale")
+def myshardid(c: Connection) -> Reply:
+    return _view(c).myself.shard_id.encode()
+
+
 @command("CLUSTER SLOTS", 2, "loading stale")
 def slots(c: Connection) -> Reply:
     view = _view(c)
@@ -84,6 +90,10 @@ def slots(c: Connection) -> Reply:
 def shards(c: Connection) -> Reply:
     view = _view(c)
     ranges = _ranges_by_owner(view)
+    # As in Redis, a shard's nodes keep their places when roles change: the first may be dead.
+    by_primary: dict[str, list[Member]] = {}
+    for each in view.members.values():
+        by_primary.setdefault(each.primary or each.name, []).append(each)
 
     def described(member: Member) -> Reply:
         return {
@@ -91,7 +101,7 @@ def shards(c: Connection) -> Reply:
             b"port": member.port,
             b"ip": member.host.encode(),
             b"endpoint": member.host.encode(),
-            b"role": b"replica" if member.primary else b"master",
+            b"role": b"replica" if member.announced_primary else b"master",
             # Redis learns other nodes' offsets by gossip, which is not modelled.
             b"replication-offset": c.node.replication.offset if member is view.myself else 0,
             b"health": b"fail" if member.health == "failed" else b"online",
@@ -100,10 +110,9 @@ def shards(c: Connection) -> Reply:
     return [
         {
             b"slots": [edge for each in ranges.get(name, ()) for edge in each],
-            b"nodes": [described(each) for each in (member, *view.replicas_of(name))],
+            b"nodes": [described(each) for each in members],
         }
-        for name, member in view.members.items()
-        if not member.primary
+        for name, members in by_primary.items()
     ]
 
 
@@ -113,12 +122,12 @@ def _node_lines(c: Connection, members: list[Member]) -> list[str]:
     lines = []
     for member in members:
         is_me = member is view.myself
-        primary = view.members[member.primary or member.name]
-        flags = ["myself"] * is_me + ["slave" if member.primary else "master"]
+        primary = view.members[member.announced_primary or member.name]
+        flags = ["myself"] * is_me + ["master" if primary is member else "slave"]
         flags += {"suspect": ["fail?"], "failed": ["fail"]}.get(member.health, [])
         words = [
             f"{member.id} {member.host}:{member.port}@{_bus_port(member)} {','.join(flags)}",
-            primary.id if member.primary else "-",
+            "-" if primary is member else primary.id,
             f"0 {0 if is_me else c.node.now} {primary.config_epoch}",
             "connected" if view.reaches(member.name) else "disconnected",
             *(str(a) if a == b else f"{a}-{b}" for a, b in ranges.get(member.name, ())),
@@ -140,7 +149,7 @@ def nodes(c: Connection) -> Reply:
 def replicas(c: Connection, node_id: bytes) -> Reply:
     view = _view(c)
     primary = _with_id(view, node_id, "ERR Unknown node")
-    if primary.primary:
+    if primary.announced_primary:
         raise ReplyError("ERR The specified node is not a master")
     return [line.encode() for line in _node_lines(c, view.replicas_of(primary.name))]
 
@@ -222,9 +231,7 @@ def setslot(c: Connection, raw_slot: bytes, raw_action: bytes, *node_id: bytes) 
 def failover(c: Connection, *options: bytes) -> Reply:
     view = _view(c)
     if len(options) > 1:
-        raise ReplyError(
-            "ERR unknown subcommand or wrong number of arguments for 'FAILOVER'. Try CLUSTER HELP."
-        )
+        raise subcommand_syntax_error("CLUSTER", "FAILOVER")
     mode = text(options[0].lower()) if options else ""
     if options and mode not in ("force", "takeover"):
         raise syntax_error()
@@ -235,3 +242,6 @@ def failover(c: Connection, *options: bytes) -> Reply:
         raise ReplyError("ERR Master is down or failed, please use CLUSTER FAILOVER FORCE")
     c.node.host.report("failover", mode)
     return "OK"
+
+
+declare_help("CLUSTER")

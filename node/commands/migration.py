@@ -49,10 +49,9 @@ def migrate(
     to_int(db)
     node = c.node
     node.effects = []
-    values = {name: c.db.read(name) for name in ([key] if keys is None else keys)}
     restores = []
-    for name, value in values.items():
-        if value is not None:
+    for name in [key] if keys is None else keys:
+        if (value := c.db.read(name)) is not None:
             deadline = c.db.deadlines.get(name)
             ttl = b"%d" % (0 if deadline is None else max(deadline - node.now, 1))
             replace = [b"REPLACE"] if b"REPLACE" in options else []
@@ -65,7 +64,7 @@ def migrate(
     greeting.append([b"SELECT", db])
     errors = _send(c, text(host), text(port), timeout_ms, greeting, restores)
     for restore, error in zip(restores, errors, strict=True):
-        if error is None and b"COPY" not in options:
+        if error is None and b"COPY" not in options and restore[1] in c.db.data:
             c.db.delete(restore[1])
             c.write_offset = node.replication.propagate(c.db.index, [b"DEL", restore[1]])
     if error := next(filter(None, errors), None):

@@ -27,7 +27,7 @@ _CLUSTER_ERRORS = {
     "CLUSTERDOWN The cluster is down and": (
         "Script attempted to execute a write command while the cluster is down and readonly"
     ),
-    "CLUSTERDOWN The": "Script attempted to access a key while the cluster is down",
+    "CLUSTERDOWN The": "Script attempted to execute a command while the cluster is down",
     "CLUSTERDOWN": "Script attempted to access a slot not served",
     "CROSSSLOT": (
         "Command '{}' in script attempted to access keys that don't hash to the same slot"
@@ -134,7 +134,7 @@ class Run:
         flags = self.script.flags
         may_write = "no-writes" not in flags
         if may_write:
-            self._redirect_from_replica()
+            self._route_as_write()
             if self._out_of_memory:
                 raise ReplyError(dispatch.OUT_OF_MEMORY)
             self._node.replication.check_writable()
@@ -143,10 +143,11 @@ class Run:
         if may_write and self._read_only:
             raise ReplyError("ERR Can not execute a script with write flag using *_ro command.")
 
-    def _redirect_from_replica(self) -> None:
-        """READONLY let the script in, but one that declares itself a write is routed as one."""
+    def _route_as_write(self) -> None:
+        """It may have been let in as a read: on a replica, or while the cluster is down."""
         node = self._node
-        if node.view and node.replication.primary and self._slot_key is not None:
+        is_doubtful = node.view and (node.replication.primary or not node.view.is_up)
+        if node.view and is_doubtful and self._slot_key is not None:
             write = [b"DEL", self._slot_key]
             if moved := node.view.redirect(self._caller, resolve(write), write):
                 raise moved

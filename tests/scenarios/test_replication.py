@@ -87,6 +87,39 @@ def test_held_replication_shows_in_wait_and_arrives_late(sim, pair, wire, cleanu
     assert wire(pair[1]).info()["master_link_status"] == "up"
 
 
+def test_a_replica_that_lags_too_long_no_longer_counts_towards_the_minimum(sim, pair, wire):
+    primary = wire(pair[0])
+    primary.must("CONFIG SET min-replicas-to-write 1")
+    with pair[0].replication_held():
+        sim.advance(10)
+        assert primary.call("SET b v") == "OK"
+        sim.advance(1)
+        assert primary.call("SET b v") == Error("NOREPLICAS Not enough good replicas to write.")
+        assert primary.info()["slave0"].endswith("lag=11")
+    assert primary.call("SET b v") == "OK"
+
+
+def test_a_replica_under_client_pause_catches_up_when_the_pause_ends(sim, pair, wire):
+    wire(pair[1]).must("CLIENT PAUSE 60000 WRITE")
+    wire(sim).must("SET b v")
+    sim.advance(59)
+    assert sim.events(node=pair[1]) == []
+    sim.advance(30)
+    assert [each.elapsed_ms for each in sim.events(node=pair[1])] == [60_000, 60_000]
+
+
+def test_a_dead_primary_keeps_its_shard_and_its_place_in_cluster_shards(sim, pair, wire):
+    shard_ids = [wire(node).must("CLUSTER MYSHARDID") for node in sim.nodes]
+    assert (len(set(shard_ids)), shard_ids[:3]) == (3, shard_ids[3:])
+    pair[0].crash()
+    sim.advance(5)
+    shard = wire(pair[1], resp=3).must("CLUSTER SHARDS")[0]
+    assert [(node[b"port"], node[b"role"], node[b"health"]) for node in shard[b"nodes"]] == [
+        (pair[0].port, b"master", b"fail"),
+        (pair[1].port, b"master", b"online"),
+    ]
+
+
 @pytest.mark.parametrize("by_command", [False, True])
 def test_graceful_failover_swaps_roles_without_a_resync(sim, pair, wire, by_command):
     old, new = pair
