@@ -21,6 +21,7 @@ _STEADY = SCENARIOS["steady"]
 _POLL_SECONDS = 0.03
 _LINGER_SECONDS = 0.2  # for a consumer to die of the last event
 _FLAGS_PATIENCE_SECONDS = 2.0
+_LEAST_READING_SECONDS = 10  # a short grace must not fail a consumer for its speed of handling
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Audit:
     notify: str
     grace_seconds: float
     startup_seconds: float
+
+    @property
+    def reading_seconds(self) -> int:
+        """How long a subscriber may leave a backlog unread."""
+        return max(math.ceil(self.grace_seconds), _LEAST_READING_SECONDS)
 
     def try_out(self) -> None:
         """Raises ConfigError if the options cannot work, before any consumer is blamed."""
@@ -49,8 +55,8 @@ class Audit:
 
     def _play(self, scenario: Scenario) -> Outcome:
         options = {**BOOT, "notify": self.notify, **scenario.options}
-        if scenario.floods:  # Redis's rule, 8 MB unread for 60 s, scaled down to the grace
-            limits = f"pubsub 0 64kb {math.ceil(self.grace_seconds)}"
+        if scenario.floods:  # Redis's rule, 8 MB unread for 60 s, scaled down
+            limits = f"pubsub 0 64kb {self.reading_seconds}"
             options["redis"] = {"client-output-buffer-limit": limits}
         with Cluster(**options) as sim, Consumer(self.command, sim.env) as consumer:
             outcome = _Trial(self, scenario, sim, consumer).play()
@@ -154,7 +160,7 @@ class _Trial:
 
     def _missed(self, keys: list[Key]) -> list[Key]:
         if not self._workload.is_acknowledged:
-            self._wait(self._has_no_backlog, self._grace + 2)  # by then a node has cut the link
+            self._wait(self._has_no_backlog, self._audit.reading_seconds + 2)
             return traffic.undelivered(self._sim, keys)
 
         def made_progress() -> bool:
@@ -191,15 +197,14 @@ class _Trial:
         return self._outcome("passed", f"{len(keys)} keys {how}{note}", [], "")
 
     def _outcome(self, result: Result, summary: str, story: list[str], cure: str) -> Outcome:
-        output = self._consumer.last_lines() if result == "failed" else []
+        output = self._consumer.last_lines() if result == "failed" else None
         name, told = self._scenario.name, "\n".join(story)
         return Outcome(name, result, summary, told, cure, output, started=self._subscribed)
 
     def _stopped(self, summary: str) -> Outcome:
-        story = [] if self._consumer.last_lines() else ["It printed nothing."]
         blamed = self._blamed
         if blamed != _STEADY:
-            return self._outcome("failed", summary, [_why(blamed), *story], blamed.cure)
+            return self._outcome("failed", summary, [_why(blamed)], blamed.cure)
         cure = (
             "The command must stay in the foreground, find the cluster at $REDIS_URL, and "
             "subscribe to __keyevent@0__:expired or to keyspace channels."
@@ -209,7 +214,7 @@ class _Trial:
             cure = f"It must keep running. If it cannot take keys such as {example}, give --key."
         elif not self._consumer.ending():
             cure += " If it is slow to start, raise --startup."
-        return self._outcome("failed", summary, story, cure)
+        return self._outcome("failed", summary, [], cure)
 
     def _failure(self, keys: list[Key], missed: list[Key], when: str = "") -> Outcome:
         blamed, lost = self._blamed, traffic.undelivered(self._sim, missed)
@@ -223,8 +228,12 @@ class _Trial:
             story = [explanation.story.replace("\n", " ")]
             if blamed == _STEADY:  # there are many ways to be deaf, and the story has the cure
                 return self._outcome("failed", summary, story, "")
-            patience = f"{self._scenario.happens} The consumer had {self._grace:g}s (--grace)."
-            return self._outcome("failed", summary, [patience, *story], blamed.cure)
+            scenario = self._scenario
+            patience = f"{self._grace:g}s to recover (--grace)"
+            if scenario.floods:
+                patience = f"{self._audit.reading_seconds}s to read their events"
+            opening = f"{scenario.happens} The consumer had {patience}."
+            return self._outcome("failed", summary, [opening, *story], blamed.cure)
         if not any(missed[0].id.endswith(ending) for ending in blamed.key_endings if ending):
             story = []
             cure = (

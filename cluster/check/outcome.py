@@ -26,7 +26,7 @@ class Outcome:
     summary: str
     story: str = ""
     cure: str = ""
-    output: Sequence[str] = ()  # the consumer's last lines
+    output: Sequence[str] | None = None  # the consumer's last lines, if they matter
     seconds: float = 0
     started: bool = True
 
@@ -41,8 +41,10 @@ class Outcome:
 
     @property
     def quoted_output(self) -> list[str]:
-        heading = ["The consumer's last output:"] if self.output else []
-        return [*heading, *(f"| {line}" for line in self.output)]
+        if self.output is None:
+            return []
+        heading = "The consumer's last output:" if self.output else "The consumer printed nothing."
+        return [heading, *(f"| {line}" for line in self.output)]
 
     @property
     def detail(self) -> str:

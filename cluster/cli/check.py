@@ -138,7 +138,11 @@ def command(
         played = audit.play_all(scenarios)
         for scenario in scenarios:
             click.echo(shown.scorecard_start(scenario.name), nl=False, err=as_json)
-            outcomes.append(next(played))
+            try:
+                outcomes.append(next(played))
+            except Exception:
+                click.echo("not run", err=as_json)
+                raise
             click.echo(shown.scorecard_rest(outcomes[-1]), err=as_json)
         click.echo(shown.totals(outcomes), err=as_json)
         if as_json:

@@ -80,8 +80,7 @@ def _wait(group: ProcessGroup) -> int:
             if reason == signal.SIGSTOP:
                 continue  # whoever stopped it will continue it
             if reason == signal.SIGTSTP or not _pass_terminal(ours, group.id):
-                _pass_terminal(group.id, ours)
-                _suspend()
+                _suspend(whole_job=_pass_terminal(group.id, ours))
             group.send_signal(signal.SIGCONT)
     finally:
         _pass_terminal(group.id, ours)
@@ -89,10 +88,10 @@ def _wait(group: ProcessGroup) -> int:
     return code if code >= 0 else 128 - code
 
 
-def _suspend() -> None:
+def _suspend(whole_job: bool) -> None:
     """Stop as Ctrl-Z would have stopped us, until the shell says `fg`."""
     handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-    signal.raise_signal(signal.SIGTSTP)
+    os.kill(0 if whole_job else os.getpid(), signal.SIGTSTP)
     signal.signal(signal.SIGTSTP, handler)
 
 

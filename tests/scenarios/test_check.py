@@ -19,6 +19,7 @@ BRIEF = ("--grace", "1.5")
 
 # (scenario, the consumer's traits, options): what the detail must say
 DEFECTS = {
+    ("mass-expiry", "handles-inline", BRIEF): "Cure: Read apart from handling",
     ("steady", "one-node", BRIEF): "4 of 6 keys were not delivered",
     ("steady", "misspelt", BRIEF): "listens to __keyevent@0__:expire,",
     ("steady", "mute", BRIEF + ACK): 'was delivered, but the consumer did not print "done key:',
@@ -30,7 +31,6 @@ DEFECTS = {
     ("half-open-link", "no-heartbeat", BRIEF): "Cure: Send PING",
     ("forbidden-config", "sets-flags-once", BRIEF): "unknown command",
     ("runtime-flags", "sets-flags-once", BRIEF): "Cure: Put notify-keyspace-events",
-    ("mass-expiry", "handles-inline", BRIEF): "Cure: Read apart from handling",
     ("awkward-keys", "decodes", BRIEF): "UnicodeDecodeError",
     ("awkward-keys", "splits", BRIEF + ACK): "Cure: Keep keys as bytes",
     ("outage", "no-reconnect", BRIEF): "Cure: Catch the connection error",
