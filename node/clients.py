@@ -6,10 +6,15 @@ from itertools import count
 from typing import TYPE_CHECKING, TypeVar
 
 from .connection import Connection
+from .protocol.replies import ReplyError
 
 if TYPE_CHECKING:
     from .core import Node
     from .ports import Link
+
+# Redis has no such limit unless `maxmemory-clients` is set, and then it too closes the largest.
+MAX_CLIENT_MEMORY_BYTES = 1024 * 1024 * 1024
+_GROWTH_BETWEEN_COUNTS_BYTES = 4 * 1024 * 1024
 
 _C = TypeVar("_C", bound=Connection)
 
@@ -23,14 +28,22 @@ class Clients:
         self.unflushed: dict[Connection, None] = {}
         self.behind: dict[Connection, None] = {}  # those with a backlog, which limits apply to
         self._postponed: dict[Connection, None] = {}
+        self._uncounted_bytes = 0
 
     def connect(self, link: Link) -> Connection:
         return self.add(Connection(self._node, link))
 
     def add(self, c: _C) -> _C:
+        """Raises ReplyError at `maxclients`, which counts two bus links to each other node."""
+        node = self._node
+        bus_links = 2 * (len(node.view.members) - 1) if node.view else 0
+        if len(self.by_id) + bus_links >= node.settings["maxclients"]:
+            node.stats.rejected_connections += 1
+            counted = "clients + cluster connections" if node.view else "clients"
+            raise ReplyError(f"ERR max number of {counted} reached")
         c.id = next(self._ids)
         self.by_id[c.id] = c
-        self._node.stats.total_connections_received += 1
+        node.stats.total_connections_received += 1
         return c
 
     def remove(self, c: Connection) -> None:
@@ -62,6 +75,22 @@ class Clients:
             c.flush()
             if c.backlog_bytes:
                 self.behind[c] = None
+
+    def grew(self, added_bytes: int) -> None:
+        """Some client's buffers have grown. While all together hold too much, close the largest."""
+        self._uncounted_bytes += added_bytes
+        if self._uncounted_bytes < _GROWTH_BETWEEN_COUNTS_BYTES:
+            return
+        self._uncounted_bytes = 0
+        held = {
+            c: c.input_bytes + c.backlog_bytes + sum(map(len, c.out)) for c in self.by_id.values()
+        }
+        excess = sum(held.values()) - MAX_CLIENT_MEMORY_BYTES
+        while excess > 0:
+            largest = max(held, key=held.__getitem__)
+            excess -= held.pop(largest)
+            self._node.stats.evicted_clients += 1
+            largest.close("client memory limit")
 
     def output_limits(self, c: Connection) -> tuple[int, int, int]:
         """Hard bytes, soft bytes and soft seconds. Zero is no limit."""

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Redis lets an ordinary client's replies pile up for ever. Past this, its commands wait instead.
 MAX_REPLY_BACKLOG_BYTES = 64 * 1024 * 1024
+MAX_UNAUTHENTICATED_BYTES = 1024 * 1024
 
 
 class Connection:
@@ -29,8 +30,8 @@ class Connection:
         "codec", "command", "connected_at", "db", "id", "library", "link", "lost_from",
         "may_block", "name", "no_evict", "node", "out", "over_soft_limit_since", "progress",
         "queue", "readonly", "resp", "silenced", "silent_replies", "stalled", "subscribed",
-        "subscriptions", "suspended", "transaction", "transaction_failed", "wait", "watch_broken",
-        "watched", "write_offset",
+        "subscriptions", "suspended", "transaction", "transaction_bytes", "transaction_failed",
+        "wait", "watch_broken", "watched", "write_offset",
     )  # fmt: skip
 
     def __init__(self, node: Node, link: Link | None = None) -> None:
@@ -42,7 +43,7 @@ class Connection:
         self.codec = link.codec(self.resp) if link else RESP[2]
         self.name = b""
         self.library = {b"lib-name": b"", b"lib-ver": b""}
-        self.authenticated = link is None or not node.settings["requirepass"]
+        self.authenticated = link is None or link.trusted or not node.settings["requirepass"]
         self.connected_at = self.active_at = node.now
         self.command: Command | None = None  # the one running, or else the last
 
@@ -59,6 +60,7 @@ class Connection:
         self.write_offset = 0
 
         self.transaction: list[tuple[Command, list[bytes]]] | None = None
+        self.transaction_bytes = 0
         self.transaction_failed = False
         self.watched: dict[tuple[Keyspace, bytes], bool] = {}  # was it dead when watched?
         self.watch_broken = False
@@ -96,6 +98,7 @@ class Connection:
 
     @property
     def waiting(self) -> bool:
+        """Whether it is held up for an unknown time, as by a blocking command."""
         return self.suspended
 
     def receive(self, commands: list[list[bytes]]) -> None:
@@ -116,9 +119,26 @@ class Connection:
     def answers_heartbeat(self) -> bool:
         return not (self.silenced or self.node.paused)
 
-    def input_limits(self) -> tuple[int, int]:
-        settings = self.node.settings
-        return settings["proto-max-bulk-len"], settings["client-query-buffer-limit"]
+    def max_argument_bytes(self) -> int:
+        limit: int = self.node.settings["proto-max-bulk-len"]
+        return limit
+
+    def input_grew(self, added_bytes: int) -> None:
+        node = self.node
+        is_known = self.authenticated or not node.settings["requirepass"]
+        limit = node.settings["client-query-buffer-limit"]
+        if self.input_bytes > (limit if is_known else MAX_UNAUTHENTICATED_BYTES):
+            self.close("query buffer limit")
+        else:
+            node.clients.grew(added_bytes)
+
+    def input_ended(self) -> None:
+        if self.waiting:
+            self.close("disconnected")
+
+    @property
+    def input_bytes(self) -> int:
+        return self.link.input_bytes + self.transaction_bytes if self.link else 0
 
     # Output
 
@@ -136,10 +156,14 @@ class Connection:
 
     def flush(self) -> None:
         if self.out and self.link and not self.silenced and not self.closed:
-            self.link.write(b"".join(self.out))
-            if self.subscribed and self.backlog_bytes:
-                self._forget_sent_writes()
-                self._unsent.append((self.link.accepted_bytes, self._out_serial))
+            data = b"".join(self.out)
+            self.out.clear()
+            self.link.write(data)
+            if self.backlog_bytes:
+                if self.subscribed:
+                    self._forget_sent_writes()
+                    self._unsent.append((self.link.accepted_bytes, self._out_serial))
+                self.node.clients.grew(len(data))
         self.out.clear()
 
     @property
@@ -186,6 +210,7 @@ class Connection:
 
     def discard_transaction(self) -> None:
         self.transaction = None
+        self.transaction_bytes = 0
         self.transaction_failed = False
         self.unwatch_all()
 

@@ -10,6 +10,7 @@ from .command_table import Command, HttpRequestError, resolve
 from .connection import MAX_REPLY_BACKLOG_BYTES, Connection
 from .monitor import show_to_monitors
 from .protocol.replies import NO_REPLY, Reply, ReplyError
+from .protocol.requests import held_bytes
 
 if TYPE_CHECKING:
     from .core import Node
@@ -43,6 +44,7 @@ def serve(c: Connection) -> None:
             room = min(_FLUSH_BYTES, MAX_REPLY_BACKLOG_BYTES - c.backlog_bytes)
             if room <= 0:
                 return node.clients.postpone(c)
+            continue  # the flush may have closed it
         argv = queue.popleft()
         place = len(out)  # messages that the command causes follow its reply
         try:
@@ -54,7 +56,7 @@ def serve(c: Connection) -> None:
         except HttpRequestError:
             return c.close("sent an HTTP request")
         except Exception as error:
-            data = c.codec.encode(_bug(argv, error))
+            data = c.codec.encode(bug(argv, error))
         if c.silent_replies:
             c.silent_replies -= c.wait is None  # a blocked command's reply is yet to come
         else:
@@ -90,6 +92,7 @@ def execute(c: Connection, argv: list[bytes]) -> Reply:
         return reject(c, command or node.commands.get(argv[0].upper()), error)
     if c.transaction is not None and command.name not in _NEVER_QUEUED:
         c.transaction.append((command, argv))
+        c.transaction_bytes += held_bytes(argv)
         return "QUEUED"
     try:
         return call(c, command, argv)
@@ -124,6 +127,9 @@ def call(c: Connection, command: Command, argv: list[bytes]) -> Reply:
         if c.may_block:
             raise
         return blocked.timeout_reply if blocked.nested_reply is ... else blocked.nested_reply
+    except Exception as error:
+        node.effects = None
+        return bug(argv, error)
     finally:
         if monitors:
             show_to_monitors(c, command, argv, finished=True)
@@ -153,7 +159,7 @@ def retry_blocked(c: Connection) -> None:
         wait.blocked.timeout_reply = again.timeout_reply
         return
     except Exception as error:
-        reply = _bug(wait.argv, error)
+        reply = bug(wait.argv, error)
     c.node.blocking.answer(c, reply)
 
 
@@ -206,6 +212,7 @@ def reject(c: Connection, command: Command | None, error: ReplyError) -> ReplyEr
     return error
 
 
-def _bug(argv: list[bytes], error: Exception) -> ReplyError:
+def bug(argv: list[bytes], error: Exception) -> ReplyError:
+    """Log a fault of ours, and give the reply to the one command that met it."""
     log.error("%r failed", argv[0][:64], exc_info=error)
-    return ReplyError(f"ERR shardsim failed to run this command: {error!r}")
+    return ReplyError(f"ERR shardsim failed to run this command: {error!r:.200}")

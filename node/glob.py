@@ -1,4 +1,8 @@
-"""Redis's glob patterns, matched in time bounded by pattern length times subject length."""
+"""Redis's glob patterns, matched in time that is linear in the subject's length.
+
+The two ends of a pattern are tried in one place each. Only a stretch between two stars is searched
+for, at a cost of its length for each byte of the subject, so that length has a limit.
+"""
 
 import re
 from collections.abc import Callable
@@ -7,13 +11,14 @@ from functools import lru_cache
 from .protocol.replies import ReplyError
 
 MAX_PATTERN_BYTES = 16 * 1024
+MAX_BETWEEN_STARS = 256
 
 _TOKEN = re.compile(rb"\*+|\[(\^?+)((?:\\.|[^\]]-.|[^\]])*+)\]?|\\.|.", re.DOTALL)
 _CLASS_ITEM = re.compile(rb"\\(.)|(.)-(.)|(.)", re.DOTALL)
 _SPECIAL = re.compile(rb"[*?\[\]\\]")
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def matcher(pattern: bytes, ignore_case: bool = False) -> Callable[[bytes], object]:
     """A test that is truthy for subjects that match.
 
@@ -30,10 +35,14 @@ def matcher(pattern: bytes, ignore_case: bool = False) -> Callable[[bytes], obje
             pieces[-1].append(_character_class(token[2], negated=bool(token[1])))
         else:
             pieces[-1].append(b"." if token[0] == b"?" else re.escape(token[0][-1:]))
+    if any(len(piece) > MAX_BETWEEN_STARS for piece in pieces[1:-1]):
+        raise ReplyError(
+            f"ERR pattern is beyond shardsim's limit, {MAX_BETWEEN_STARS} characters between stars"
+        )
     first, *rest = map(b"".join, pieces)
     # Between two stars the earliest match is always as good as any, so it is never undone.
     middle = b"".join(b"(?>.*?%b)" % piece for piece in rest[:-1])
-    last = b".*" + rest[-1] if rest else b""
+    last = b".{%d,}+(?<=%b)" % (len(pieces[-1]), rest[-1]) if rest else b""
     source = (b"(?=.)" if pattern else b"") + first + middle + last
     return re.compile(source, re.DOTALL | (re.IGNORECASE if ignore_case else 0)).fullmatch
 

@@ -8,6 +8,7 @@ from zlib import crc32
 import msgpack
 
 from .protocol.replies import ReplyError
+from .protocol.untrusted import unpack_untrusted
 from .values.base import Collection, Value, dump_value, load_value
 
 _VERSION = b"shardsim\x01"
@@ -28,16 +29,12 @@ def from_payload(raw: bytes) -> Value:
         raise ReplyError("ERR DUMP payload version or checksum are wrong")
     try:
         return _load(body)
-    except (ValueError, TypeError, msgpack.UnpackException):
+    except (ValueError, TypeError):
         raise ReplyError("ERR Bad data format") from None
 
 
 def _load(body: bytes) -> Value:
-    # Unpacking allocates for the lengths that arrays claim. Skipping proves them first.
-    checker = msgpack.Unpacker(max_buffer_size=len(body))
-    checker.feed(body)
-    checker.skip()
-    value = load_value(msgpack.unpackb(body, strict_map_key=False))
+    value = load_value(unpack_untrusted(body, max_elements=None))  # whatever DUMP gave
     if isinstance(value, Collection) and not value and value.type_name != "stream":
         raise ValueError("only a stream can be empty")
     return value

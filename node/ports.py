@@ -15,6 +15,11 @@ class Link(Protocol):
     sent_bytes: int  # of those, how many the client's side has taken
     default_resp: int
     ended: bool  # the client will send no more, and is owed only the replies that need no wait
+    trusted: bool  # it showed the cluster's secret, and needs no password
+
+    @property
+    def input_bytes(self) -> int:
+        """The memory held by input that the session has not been given yet."""
 
     def codec(self, resp: int) -> Codec: ...
 
@@ -38,10 +43,6 @@ class Session(Protocol):
     def busy(self) -> bool:
         """Whether it still has commands to answer. If so, it calls `read_on` when it has none."""
 
-    @property
-    def waiting(self) -> bool:
-        """Whether it is held up for an unknown time, as by a blocking command."""
-
     def receive(self, commands: list[list[bytes]]) -> None: ...
 
     def refuse(self, error: ReplyError) -> None:
@@ -54,8 +55,13 @@ class Session(Protocol):
 
     def answers_heartbeat(self) -> bool: ...
 
-    def input_limits(self) -> tuple[int, int]:
-        """The most bytes in one argument, and the most that may wait unexecuted."""
+    def max_argument_bytes(self) -> int: ...
+
+    def input_grew(self, added_bytes: int) -> None:
+        """The link holds more input. If that is too much, the session closes it."""
+
+    def input_ended(self) -> None:
+        """The client will send no more. It may have gone, or be waiting for its replies."""
 
 
 class Host(Protocol):

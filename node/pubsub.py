@@ -16,7 +16,9 @@ Kind = Literal["channel", "pattern", "shard"]
 KINDS: tuple[Kind, ...] = ("channel", "pattern", "shard")
 _Route = tuple[list[tuple["Connection", bytes]], Audience]
 _NO_ROUTE: _Route = ([], Audience([]))
-_MAX_CACHED_ROUTES = 4096
+_ROUTE_CACHE_BYTES = 4 * 1024 * 1024
+_ROUTE_BYTES, _TARGET_BYTES = 1024, 128  # about what each takes, besides its prefixes
+_LARGE_PAYLOAD_BYTES = 1024
 
 
 class _Patterns:
@@ -48,12 +50,21 @@ class _Patterns:
                 yield from (pattern for pattern, matches in likely.items() if matches(channel))
 
 
+def _send_one_copy(targets: list[tuple[Connection, bytes]], payload: bytes) -> None:
+    """Subscribers share the encoded payload, so that limits can act before it is multiplied."""
+    encoded = {bulk: bulk(payload) for bulk in {c.codec.bulk for c, _ in targets}}
+    for c, prefix in targets:
+        c.send(prefix)
+        c.send(encoded[c.codec.bulk])
+
+
 class PubSub:
     def __init__(self, node: Node) -> None:
         self._node = node
         self.subscribers: dict[Kind, dict[bytes, dict[Connection, None]]] = {k: {} for k in KINDS}
         self._patterns = _Patterns()
         self._routes: dict[bytes, _Route] = {}
+        self._cached_bytes = 0
 
     def subscribe(self, c: Connection, kind: Kind, name: bytes) -> None:
         if name in c.subscriptions[kind]:
@@ -83,17 +94,28 @@ class PubSub:
     def forget_routes(self) -> None:
         """Call when a subscriber's name, protocol or health changes."""
         self._routes.clear()
+        self._cached_bytes = 0
 
     def deliver(self, channel: bytes, payload: bytes) -> Audience:
+        if len(payload) > _LARGE_PAYLOAD_BYTES:
+            return self._deliver_large(channel, payload)
         targets, audience = self._routes.get(channel) or self._route(channel)
         for c, prefix in targets:
             c.send(prefix + c.codec.bulk(payload))
         return audience
 
+    def _deliver_large(self, channel: bytes, payload: bytes) -> Audience:
+        self._node.clients.grew(len(payload))  # a script may publish for long without a flush
+        targets, audience = self._routes.get(channel) or self._route(channel)
+        _send_one_copy(targets, payload)
+        return audience
+
     def deliver_to_shard(self, channel: bytes, payload: bytes) -> int:
+        self._node.clients.grew(len(payload))
         subscribers = self.subscribers["shard"].get(channel, {})
-        for c in subscribers:
-            c.push(b"smessage", channel, payload)
+        _send_one_copy(
+            [(c, c.codec.push_prefix(b"smessage", channel)) for c in subscribers], payload
+        )
         return len(subscribers)
 
     def drop_shard_channels(self, is_gone: Callable[[bytes], bool]) -> None:
@@ -114,10 +136,13 @@ class PubSub:
                 for c in self.subscribers["pattern"][pattern]
             ]
         route = (targets, Audience([c for c, _ in targets])) if targets else _NO_ROUTE
-        if len(self._routes) >= _MAX_CACHED_ROUTES:
-            self._routes.clear()
+        if self._cached_bytes > _ROUTE_CACHE_BYTES:
+            self.forget_routes()
         if len(channel) <= 256:
             self._routes[channel] = route
+            self._cached_bytes += _ROUTE_BYTES
+            for _, prefix in targets:
+                self._cached_bytes += _TARGET_BYTES + len(prefix)
         return route
 
     def _changed(self, c: Connection, change: str, kind: Kind, name: bytes, **more: str) -> None:

@@ -176,6 +176,7 @@ SETTINGS: dict[str, Setting] = {
         _parse_buffer_limits,
         _format_buffer_limits,
     ),
+    "maxclients": integer(10_000, 1, 2**32 - 1),
     "client-query-buffer-limit": memory(2**30, low=2**20),
     "proto-max-bulk-len": memory(2**29, low=2**20),
     "cluster-require-full-coverage": boolean(True),

@@ -7,9 +7,11 @@ from dataclasses import dataclass, fields
 class Stats:
     total_connections_received: int = 0
     total_commands_processed: int = 0
+    rejected_connections: int = 0
     expired_keys: int = 0
     expired_subkeys: int = 0
     evicted_keys: int = 0
+    evicted_clients: int = 0
     keyspace_hits: int = 0
     keyspace_misses: int = 0
     sync_full: int = 0

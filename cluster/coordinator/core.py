@@ -12,6 +12,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from contextvars import ContextVar
 from itertools import count
 from typing import Any, TypeVar
 
@@ -25,6 +26,7 @@ from .topology import Member, Topology
 MAX_HISTORY = 10_000
 _T = TypeVar("_T")
 log = logging.getLogger("shardsim")
+caller_hung_up: ContextVar[asyncio.Future[None]] = ContextVar("caller_hung_up")
 
 
 class Coordinator:
@@ -167,8 +169,9 @@ class Coordinator:
 
     @staticmethod
     async def pause(seconds: float) -> None:
-        """Let real time pass. Operations call this, so that declaring one needs no asyncio."""
-        await asyncio.sleep(seconds)
+        """Let real time pass, or give up an operation whose caller has gone. Hold no lock."""
+        if (await asyncio.wait([caller_hung_up.get()], timeout=seconds))[0]:
+            raise ControlError("the caller closed its side of the connection, so the wait ended")
 
     def status(self) -> dict[str, Any]:
         host, topology = self.options.public_host, self.topology

@@ -10,7 +10,16 @@ from typing import Any, Protocol
 
 import zmq
 
-from ...node.protocol.messages import CONTROL, FAILURE, REPORT, RESULT, WORKING, pack, unpack
+from ...node.protocol.messages import (
+    CONTROL,
+    FAILURE,
+    MAX_MESSAGE_BYTES,
+    REPORT,
+    RESULT,
+    WORKING,
+    pack,
+    unpack,
+)
 from ...node.shell.channel import Channel, dealer
 from ..errors import ControlError
 from ..launcher.pipe import Pipe
@@ -45,8 +54,12 @@ class NodeProcess:
         socket = dealer(processes.context, f"tcp://{processes.host}:{ports[1]}")
         self._channel = Channel(self._loop, socket, self._receive)
 
-    def send(self, *message: object) -> None:
-        self._channel.send(pack(list(message)))
+    def send(self, *message: object) -> bool:
+        """False if it is too large: the node would hang up, on every client of the router."""
+        packed = pack(list(message))
+        if fits := len(packed) <= MAX_MESSAGE_BYTES:
+            self._channel.send(packed)
+        return fits
 
     def ask(
         self, operation: str, patience: float = PATIENCE_SECONDS, /, **arguments: Any

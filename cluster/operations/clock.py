@@ -36,9 +36,9 @@ async def advance(
         piece = min(span, step or span)
         async with co.lock:
             await timekeeping.move(co, piece)
-        if settle:
-            await co.pause(settle / 1000)
         span -= piece
+        if settle or span:
+            await co.pause(settle / 1000)
         if not span:
             return
 

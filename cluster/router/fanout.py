@@ -11,7 +11,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from ...node.order import SLOT_SHIFT
-from ...node.protocol.replies import Reply, ReplyError, Verbatim
+from ...node.protocol.replies import Reply, ReplyError, Verbatim, text
 from ...node.protocol.slots import SLOT_COUNT, key_slot
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .session import RouterSession
 
 Plan = Callable[["RouterSession", "Command", list[bytes]], Awaitable[Reply]]
+INPUT_LIMITS = ("proto-max-bulk-len", "client-query-buffer-limit")  # the router obeys them too
 _INFO_TOTALS = re.compile(
     rb"^(db[0-9]+|used_memory|blocked_clients|(?:total|expired|evicted|keyspace|pubsub)\w*):(.*?)\r$",
     re.MULTILINE,
@@ -56,10 +57,15 @@ async def _on_live_nodes(session: RouterSession, command: Command, argv: list[by
 
 
 async def _config_set(session: RouterSession, command: Command, argv: list[bytes]) -> Reply:
+    changes = {text(n).lower(): text(raw) for n, raw in zip(argv[2::2], argv[3::2], strict=False)}
+    if "requirepass" in changes:  # the cluster's owner would be locked out of its own controls
+        raise ReplyError(
+            "ERR the router's password is the cluster's `password` option, and cannot change. "
+            "To change a node's, send CONFIG SET requirepass to that node"
+        )
     reply = await _on_live_nodes(session, command, argv)
-    for name, value in zip(argv[2::2], argv[3::2], strict=True):
-        if name.lower() == b"requirepass":
-            session.node.settings["requirepass"] = value.decode(errors="surrogateescape")
+    settings = session.node.settings
+    settings.update({n: settings.parsed(n, changes[n]) for n in INPUT_LIMITS if n in changes})
     return reply
 
 

@@ -28,7 +28,7 @@ def run_router(
         processes = Processes(context, launcher, options.local_host, secret)
         router = Router(Coordinator(options, processes, ports))
         RespDoor(loop, resp_listener, router.connect)
-        ZmqDoor(loop, context, zmq_listener, router.connect).generation = 0
+        ZmqDoor(loop, context, zmq_listener, router.connect, secret).generation = 0
         await loop.create_future()
 
     asyncio.run(serve())

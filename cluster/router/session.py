@@ -14,6 +14,7 @@ import re
 from collections.abc import Sequence
 from typing import cast
 
+from ...node import dispatch
 from ...node.clock import Clock, real_ms
 from ...node.command_table import Command, HttpRequestError, resolve
 from ...node.connection import MAX_REPLY_BACKLOG_BYTES, Connection
@@ -21,9 +22,11 @@ from ...node.core import Boot, Node
 from ...node.ports import Host, Link
 from ...node.protocol.replies import Reply, ReplyError
 from ...node.protocol.slots import cross_slot_error, key_slot
+from ...node.settings import Settings
 from ..coordinator.core import Coordinator
 from ..coordinator.topology import Member
 from . import routing
+from .fanout import INPUT_LIMITS
 from .upstream import Upstream
 
 MAX_REDIRECTS = 16
@@ -53,7 +56,9 @@ class Router:
         return self.front.clients.add(RouterSession(self, link))
 
     def _reset(self) -> None:
-        self.front.settings["requirepass"] = self.co.options.shared_password
+        options = self.co.options
+        limits = {name: options.redis[name] for name in INPUT_LIMITS if name in options.redis}
+        self.front.settings = Settings({"requirepass": options.shared_password, **limits})
         for session in list(self.front.clients.by_id.values()):
             assert isinstance(session, RouterSession)
             if session.controlling:
@@ -73,6 +78,7 @@ class RouterSession(Connection):
         self._task: asyncio.Task[None] | None = None
         self._blocking = False
         self._room = asyncio.Event()
+        self.hung_up: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     # What a door calls
 
@@ -91,10 +97,19 @@ class RouterSession(Connection):
     def sent(self) -> None:
         self._room.set()
 
+    def input_ended(self) -> None:
+        super().input_ended()
+        self._end_waits()
+
     def close(self, reason: str, after_sending: bool = False) -> None:
         super().close(reason, after_sending)
         self.leave_nodes()
         self._room.set()
+        self._end_waits()
+
+    def _end_waits(self) -> None:
+        if not self.hung_up.done():
+            self.hung_up.set_result(None)
 
     # Serving
 
@@ -119,7 +134,7 @@ class RouterSession(Connection):
     def _reply(self, reply: Reply) -> None:
         if self.silent_replies:
             self.silent_replies -= 1
-        else:
+        elif self.link:
             self.out.append(self.codec.encode(reply))
 
     async def _send_replies(self) -> None:
@@ -169,6 +184,11 @@ class RouterSession(Connection):
             return await routing.serve(self, argv)
         except ReplyError as error:
             return error
+        except HttpRequestError:
+            raise
+        except Exception as error:
+            self.leave_nodes()  # replies that are still due must not answer later commands
+            return dispatch.bug(argv, error)
 
     # Reaching nodes
 
@@ -184,11 +204,11 @@ class RouterSession(Connection):
         if upstream is None or upstream.failure:
             if member.process is None or not member.booted or self.closed:
                 raise ReplyError(f"CLUSTERDOWN {member.name} is down")
-            password = self.node.settings["requirepass"]
-            greeting = [[b"AUTH", password.encode(errors="surrogateescape")]] if password else []
-            greeting += [[b"HELLO", b"2"]] if self.resp == 2 else []
+            greeting = [[b"HELLO", b"2"]] if self.resp == 2 else []
             greeting += [[b"SELECT", self.selected_db]] if self.selected_db != b"0" else []
-            upstream = Upstream(member.process, member.generation, greeting)
+            upstream = Upstream(
+                member.process, member.generation, self.co.processes.secret, greeting
+            )
             self.upstreams[member.name] = upstream
         return upstream
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import msgpack
-
 from ...node.protocol.messages import pack
 from ...node.protocol.replies import Reply, ReplyError, text
-from ..display import to_json
+from ...node.protocol.untrusted import unpack_untrusted
+from ..coordinator.core import caller_hung_up
+from ..display import printable_lines, to_json
 from ..errors import ControlError, WaitTimeoutError
 from ..operations import OPERATIONS
 from ..operations.registry import find
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from .session import RouterSession
 
 MAX_ARGUMENTS = 1_000_000
+MAX_REQUEST_BYTES = 64 * 1024 * 1024
+_MAX_ERROR_CHARACTERS = 64 * 1024
+_SCALARS = {bytes, str, int, float, bool, type(None)}
 
 
 async def serve(session: RouterSession, words: list[bytes]) -> Reply:
@@ -31,6 +34,8 @@ async def serve(session: RouterSession, words: list[bytes]) -> Reply:
     try:
         if len(words) > MAX_ARGUMENTS:
             raise ControlError(f"an operation takes at most {MAX_ARGUMENTS:,} arguments")
+        if sum(map(len, words)) > MAX_REQUEST_BYTES:
+            raise ControlError(f"an operation takes at most {MAX_REQUEST_BYTES >> 20} MiB")
         if is_packed:
             name, values, named = _unpacked(words[1])
             operation = find(name)
@@ -38,11 +43,13 @@ async def serve(session: RouterSession, words: list[bytes]) -> Reply:
             operation = find(text(words[0]))
             values, named = operation.split_words(words[1:])
         session.controlling = True
+        caller_hung_up.set(session.hung_up)
         result = await operation.call(session.co, values, named)
     except (ControlError, AssertionError) as error:
         code = "ERR" if isinstance(error, ControlError) else "ASSERT"
         code = "TIMEOUT" if isinstance(error, WaitTimeoutError) else code
-        return ReplyError(text(f"{code} {error}".encode(errors="backslashreplace")))
+        message = printable_lines(f"{code} {error}"[:_MAX_ERROR_CHARACTERS])
+        return ReplyError(text(message.encode()))
     finally:
         session.controlling = False
     if is_packed:
@@ -54,7 +61,19 @@ async def serve(session: RouterSession, words: list[bytes]) -> Reply:
 
 def _unpacked(request: bytes) -> tuple[str, list[Any], dict[str, Any]]:
     try:
-        name, values, named = msgpack.unpackb(request)
-        return str(name), list(values), dict(named)
-    except (ValueError, TypeError, msgpack.UnpackException):
-        raise ControlError("PACKED takes msgpack: [operation, arguments, options]") from None
+        unpacked = unpack_untrusted(request, MAX_ARGUMENTS)
+    except ValueError:
+        unpacked = None
+    match unpacked:
+        case [str(name), list(values), dict(named)] if all(
+            map(_is_argument, [*values, *named.values()])
+        ):
+            return name, values, named
+    raise ControlError(
+        f"PACKED takes msgpack of at most {MAX_ARGUMENTS:,} values: [operation, arguments, options]"
+    )
+
+
+def _is_argument(value: object) -> bool:
+    """A plain value, or a list of them."""
+    return set(map(type, value if isinstance(value, list) else [value])) <= _SCALARS

@@ -15,7 +15,9 @@ from ..coordinator.processes import NodeProcess
 
 
 class Upstream:
-    def __init__(self, process: NodeProcess, generation: int, greeting: list[list[bytes]]) -> None:
+    def __init__(
+        self, process: NodeProcess, generation: int, secret: str, greeting: list[list[bytes]]
+    ) -> None:
         self.process = process
         self.replies: deque[Reply] = deque()
         self.failure: ReplyError | None = None
@@ -25,12 +27,17 @@ class Upstream:
         self._to_skip = 0
         self._arrival: asyncio.Future[None] | None = None
         process.forwarded[self._number] = self
-        process.send(OPEN, self._number, generation)
+        process.send(OPEN, self._number, generation, secret)
         if greeting:
             self.tell(greeting)
 
     def send(self, commands: list[list[bytes]]) -> None:
-        self.process.send(CALL, self._number, commands)
+        if not self.process.send(CALL, self._number, commands):
+            self.close()
+            self.failure = ReplyError(
+                "ERR the router cannot forward so much at once: shardsim's limit is "
+                f"{messages.MAX_MESSAGE_BYTES >> 20} MiB; nothing of it has run"
+            )
 
     def tell(self, commands: list[list[bytes]]) -> None:
         """Send commands whose replies do not matter, while no other reply is due."""

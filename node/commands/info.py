@@ -43,6 +43,7 @@ def _clients(node: "Node") -> _Fields:
     clients = node.clients.by_id.values()
     return {
         "connected_clients": len(clients),
+        "maxclients": node.settings["maxclients"],
         "blocked_clients": sum(c.suspended for c in clients),  # CLIENT PAUSE counts, as in Redis
         "pubsub_clients": len(node.clients.subscribers()),
         "watching_clients": sum(bool(c.watched) for c in clients),

@@ -18,7 +18,8 @@ write cannot land in a later life. `None` opens in whichever is current. A door 
 WINDOW_BYTES beyond the last ACK, and drops the connections of a socket that has gone away.
 Commands and replies are those of RESP3, AUTH included; a push is a plain array.
 
-CONTROL (coordinator to node) and PEER (node to node) carry the cluster's secret.
+CONTROL (coordinator to node) and PEER (node to node) carry the cluster's secret. So does the
+router's OPEN, as a fourth element: the router has checked its client's password already.
 """
 
 from typing import Any

@@ -14,6 +14,8 @@ from .replies import ReplyError
 MAX_LINE_BYTES = 64 * 1024
 MAX_BULK_BYTES = 512 * 1024 * 1024
 MAX_ARGUMENTS = 2**31 - 1
+ARGUMENT_OVERHEAD_BYTES = 48
+COMMAND_OVERHEAD_BYTES = 128
 _BATCH_COMMANDS = 1024
 _UNAUTHENTICATED_ARGUMENTS = 10
 _UNAUTHENTICATED_BULK_BYTES = 16384
@@ -41,6 +43,11 @@ def split_words(line: bytes) -> list[bytes]:
         words.append(bare + _ESCAPE.sub(_unescape, double) + single.replace(b"\\'", b"'"))
         position = word.end()
     return words
+
+
+def held_bytes(argv: list[bytes]) -> int:
+    """About how much memory a command takes while it waits."""
+    return sum(map(len, argv)) + ARGUMENT_OVERHEAD_BYTES * len(argv) + COMMAND_OVERHEAD_BYTES
 
 
 def _unescape(match: re.Match[bytes]) -> bytes:
@@ -133,7 +140,7 @@ class RequestParser:
                 return None
             self._arguments.append(bytes(buffer[:length]))
             del buffer[: length + 2]
-            self._argument_bytes += length + 48  # what an argument costs, however short
+            self._argument_bytes += length + ARGUMENT_OVERHEAD_BYTES
             self._bulk_length = -1
             self._missing -= 1
         command, self._arguments, self._argument_bytes = self._arguments, [], 0
@@ -165,7 +172,8 @@ class RequestParser:
         return header
 
     def _inline_command(self) -> list[bytes] | None:
-        end = self._buffer.find(b"\n")
+        # Redis too takes a longer line if its end comes in the read that passes the limit.
+        end = self._buffer.find(b"\n", 0, 2 * MAX_LINE_BYTES)
         if end < 0:
             if len(self._buffer) > MAX_LINE_BYTES:
                 raise _protocol_error("too big inline request")

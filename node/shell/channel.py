@@ -36,7 +36,7 @@ class Channel:
         loop.add_reader(self._fd, self.drain)
         self._drain_soon()
 
-    def send(self, message: bytes, to: bytes | None = None) -> bool:
+    def send(self, message: bytes | zmq.Frame, to: bytes | None = None) -> bool:
         """False if the socket is closed, or the peer `to` is gone or has stopped reading."""
         try:
             if to is not None:

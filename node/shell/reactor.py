@@ -4,6 +4,7 @@ It has the few methods of asyncio's that the doors use, so the router runs the s
 asyncio. A node cannot: while a script is busy it must poll from inside a callback.
 """
 
+import logging
 import selectors
 from collections.abc import Callable
 from heapq import heappop, heappush
@@ -12,6 +13,7 @@ from time import monotonic
 from typing import Protocol
 
 Callback = Callable[[], object]
+log = logging.getLogger("shardsim")
 
 
 class Loop(Protocol):
@@ -21,6 +23,14 @@ class Loop(Protocol):
     def remove_writer(self, fd: int, /) -> object: ...
     def call_soon(self, callback: Callback, /) -> object: ...
     def call_later(self, seconds: float, callback: Callback, /) -> object: ...
+
+
+def _run(callback: Callback) -> None:
+    """As on asyncio, a fault in one callback is logged, and the node keeps its keys."""
+    try:
+        callback()
+    except Exception:
+        log.exception("a door failed")
 
 
 class Reactor:
@@ -57,12 +67,12 @@ class Reactor:
         for key, events in self._selector.select(0 if self._soon else min(seconds, 3600)):
             for event in (selectors.EVENT_READ, selectors.EVENT_WRITE):
                 if events & event and event in key.data:
-                    key.data[event]()
+                    _run(key.data[event])
         while timers and timers[0][0] <= monotonic():
-            heappop(timers)[2]()
+            _run(heappop(timers)[2])
         soon, self._soon = self._soon, []
         for callback in soon:
-            callback()
+            _run(callback)
 
     def _watch(self, fd: int, event: int, callback: Callback | None) -> None:
         callbacks = self._callbacks.pop(fd, {})

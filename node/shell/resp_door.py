@@ -6,15 +6,19 @@ deadlock. It is parsed only when the session is ready for more, and has a limit.
 
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 
 from ..ports import Link, Session
+from ..protocol.replies import ReplyError
 from ..protocol.requests import RequestParser
 from ..protocol.resp import RESP, Codec
 from .reactor import Loop
 
-MAX_UNAUTHENTICATED_BYTES = 1024 * 1024
+MAX_LINGERING_BYTES = 128 * 1024 * 1024
 _READ_BYTES = 64 * 1024
 _LINGER_SECONDS = 10
+_ACCEPTS_PER_TURN = 1000
+_BATCHES_PER_TURN = 32
 
 
 class RespDoor:
@@ -22,6 +26,7 @@ class RespDoor:
         self._loop = loop
         self._listener = listener
         self._connect = connect
+        self._lingering: dict[_RespLink, int] = {}  # closed with replies unsent, and their bytes
         listener.setblocking(False)
         self._listen()
 
@@ -29,7 +34,7 @@ class RespDoor:
         self._loop.add_reader(self._listener.fileno(), self._accept)
 
     def _accept(self) -> None:
-        while True:
+        for _ in range(_ACCEPTS_PER_TURN):
             try:
                 sock, address = self._listener.accept()
             except (BlockingIOError, ConnectionAbortedError):
@@ -38,11 +43,18 @@ class RespDoor:
                 self._loop.remove_reader(self._listener.fileno())
                 self._loop.call_later(0.1, self._listen)
                 return
-            _RespLink(self._loop, sock, address, self._connect)
+            try:
+                _RespLink(self._loop, sock, address, self._connect, self._lingering)
+            except ReplyError as refusal:
+                with sock, suppress(OSError):
+                    sock.send(RESP[2].encode(refusal))
+            except OSError:  # macOS refuses options on a socket that has been reset
+                sock.close()
 
 
 class _RespLink:
     default_resp = 2
+    trusted = False
 
     def __init__(
         self,
@@ -50,12 +62,15 @@ class _RespLink:
         sock: socket.socket,
         address: tuple[str, int],
         connect: Callable[[Link], Session],
+        lingering: dict["_RespLink", int],
     ) -> None:
         self.address = "{}:{}".format(*address)
         self.local_address = "{}:{}".format(*sock.getsockname())
         self.accepted_bytes = self.sent_bytes = 0
         self.ended = False
         self._loop = loop
+        self._lingering = lingering
+        self._batches = 0  # given to the session since the loop last turned to others
         self._socket = sock
         self._fd = sock.fileno()
         self._parser = RequestParser()
@@ -67,6 +82,10 @@ class _RespLink:
         loop.add_reader(self._fd, self._read)
         self._read()
 
+    @property
+    def input_bytes(self) -> int:
+        return self._parser.pending_bytes
+
     def codec(self, resp: int) -> Codec:
         return RESP[resp]
 
@@ -74,7 +93,10 @@ class _RespLink:
         session, parser = self._session, self._parser
         if self._closing or session.busy:
             return
-        if parser.pending_bytes and (commands := parser.commands(session.authenticated)):
+        if self._batches >= _BATCHES_PER_TURN:
+            self._loop.call_soon(self._start_turn)
+        elif parser.pending_bytes and (commands := parser.commands(session.authenticated)):
+            self._batches += 1
             session.receive(commands)
         elif parser.error:
             session.refuse(parser.error)
@@ -99,13 +121,25 @@ class _RespLink:
             return
         self._closing = True
         self._loop.remove_reader(self._fd)
+        self._parser = RequestParser()
         if after_sending and self._backlog:
-            self._loop.call_later(_LINGER_SECONDS, lambda: self.close(reason))
-            return
+            return self._linger()
+        self._lingering.pop(self, None)
         self._closed = True
         self._backlog.clear()
         self._watch_for_room()
         self._socket.close()
+
+    def _linger(self) -> None:
+        """No client's limit counts these replies any more, so the oldest give way."""
+        while sum(self._lingering.values()) > MAX_LINGERING_BYTES:
+            next(iter(self._lingering)).close("unread")
+        self._lingering[self] = len(self._backlog)
+        self._loop.call_later(_LINGER_SECONDS, lambda: self.close("unread"))
+
+    def _start_turn(self) -> None:
+        self._batches = 0
+        self.read_on()
 
     def _read(self) -> None:
         try:
@@ -118,13 +152,13 @@ class _RespLink:
         if not data:
             self.ended = True
             self._loop.remove_reader(self._fd)
-            if session.waiting or not (session.busy or parser.pending_bytes):
+            if not (session.busy or parser.pending_bytes):
                 return self._lost("disconnected")
+            session.input_ended()
         parser.feed(data)
-        parser.max_bulk_bytes, limit = session.input_limits()
-        if parser.pending_bytes > (limit if session.authenticated else MAX_UNAUTHENTICATED_BYTES):
-            return self._lost("query buffer limit")
-        self.read_on()
+        parser.max_bulk_bytes = session.max_argument_bytes()
+        session.input_grew(len(data))
+        self._start_turn()
 
     def _send(self, data: bytes | bytearray) -> int:
         try:

@@ -10,7 +10,6 @@ import time
 from collections import deque
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from hmac import compare_digest
 from itertools import count
 from typing import Any, NoReturn
 
@@ -49,6 +48,7 @@ class NodeServer:
             self._context,
             zmq_listener,
             lambda link: self.node.clients.connect(link),
+            secret,
             self._receive,
         )
         self._coordinator = b""
@@ -121,10 +121,8 @@ class NodeServer:
     # Messages that carry the cluster's secret
 
     def _receive(self, sender: bytes, message: list[Any]) -> None:
-        kind, secret, *rest = message
-        if not compare_digest(secret.encode(), self._secret.encode()):
-            self._door.send(sender, FAILURE, None, "wrong secret")
-        elif kind == CONTROL:
+        kind, _, *rest = message
+        if kind == CONTROL:
             self._coordinator = sender
             self._requests.append(rest)
         elif kind == PEER and rest[0] == self._door.generation:

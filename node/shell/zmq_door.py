@@ -3,28 +3,32 @@
 import socket
 from collections import deque
 from collections.abc import Callable
+from functools import partial
+from hmac import compare_digest
 from itertools import chain
 from typing import Any
 
-import msgpack
 import zmq
 
+from ..connection import MAX_UNAUTHENTICATED_BYTES
 from ..ports import Link, Session
 from ..protocol import messages
 from ..protocol.messages import ACK, CALL, CLOSE, CLOSED, DATA, HEARTBEAT, OPEN, UNKNOWN, pack
 from ..protocol.replies import ReplyError
+from ..protocol.requests import ARGUMENT_OVERHEAD_BYTES, COMMAND_OVERHEAD_BYTES
 from ..protocol.resp import Codec
+from ..protocol.untrusted import MAX_ELEMENTS, first_two, unpack_untrusted
 from .channel import Channel
 from .reactor import Loop
-from .resp_door import MAX_UNAUTHENTICATED_BYTES
+from .unread import UnreadMessages
 
-MAX_CONNECTIONS = 10_000
 _MAX_QUEUED_MESSAGES = 100_000  # to a caller that never reads; past this it is dropped
+_MAX_INCOMING_MESSAGES = 64  # from one caller; past this it waits
 _PROBE_DELAYS_SECONDS = (0.005, 0.1, 1)
 
 
 class ZmqDoor:
-    """`on_other` gets the sender and each well-formed message that is not about a connection."""
+    """`on_secret` gets the sender and each message that has `secret` as its second element."""
 
     def __init__(
         self,
@@ -32,19 +36,24 @@ class ZmqDoor:
         context: zmq.Context[zmq.Socket[bytes]],
         listener: socket.socket,
         connect: Callable[[Link], Session],
-        on_other: Callable[[bytes, list[Any]], None] | None = None,
+        secret: str,
+        on_secret: Callable[[bytes, list[Any]], None] | None = None,
     ) -> None:
         self.generation: int | None = None  # nothing opens until there is one
         self.address = "{}:{}".format(*listener.getsockname())
         self.codec = messages.new_codec()
         self.loop = loop
         self.links: dict[tuple[bytes, int], _ZmqLink] = {}
-        self._connect = connect
-        self._on_other = on_other
+        self.connect = connect
+        self.unread = UnreadMessages()
+        self._secret = secret.encode()
+        self._on_secret = on_secret
+        self._probes: dict[float, bool] = {}  # by delay: has another caller left since?
         router = context.socket(zmq.ROUTER)
         router.linger = 0
         router.router_mandatory = True
         router.sndhwm = _MAX_QUEUED_MESSAGES
+        router.rcvhwm = _MAX_INCOMING_MESSAGES
         router.maxmsgsize = messages.MAX_MESSAGE_BYTES
         router.zap_domain = b"shardsim"  # refuses ZMTP 1.0, which an HTTP request could pass for
         listener.setblocking(False)
@@ -56,28 +65,49 @@ class ZmqDoor:
     def send(self, peer: bytes, *message: object) -> bool:
         return self.channel.send(pack(list(message)), peer)
 
+    def _is_secret(self, word: object) -> bool:
+        return isinstance(word, str) and compare_digest(word.encode(), self._secret)
+
     def _receive(self, frames: list[bytes]) -> None:
         peer = frames[0]
-        try:
-            message = msgpack.unpackb(frames[-1], strict_map_key=False)
-        except (ValueError, TypeError, msgpack.UnpackException):
-            message = None
-        match message:
-            case [int(kind), int(number), *rest] if kind <= CLOSE and len(frames) == 2:
+        match self._read(peer, frames[1]) if len(frames) == 2 else None:
+            case [int(kind), int(number), *rest] if OPEN <= kind <= CLOSE:
                 self._about_link(peer, kind, number, rest)
-            case [int(), str(), *_] if self._on_other:
-                self._on_other(peer, message)
+            case [int(), word, *_] as message if self._on_secret and self._is_secret(word):
+                self._on_secret(peer, message)
             case _:
                 self.send(peer, CLOSED, None, "malformed message", 0)
+
+    def _read(self, peer: bytes, data: bytes) -> Any:
+        """The message, or only its start if it is damaged or too large for who sent it."""
+        max_elements: int | None = MAX_ELEMENTS
+        if len(data) > MAX_UNAUTHENTICATED_BYTES:
+            match start := first_two(data):
+                case [_, word] if self._is_secret(word):
+                    max_elements = None
+                case [_, int(number)] if link := self.links.get((peer, number)):
+                    if not link.session.authenticated:
+                        return start
+                case _:
+                    return start
+        try:
+            return unpack_untrusted(data, max_elements)
+        except ValueError:
+            return first_two(data)
+
+    def _open(self, peer: bytes, number: int, generation: Any = -1, *proof: Any) -> None:
+        if self.generation is not None and generation in (None, self.generation):
+            try:
+                trusted = len(proof) == 1 and self._is_secret(proof[0])
+                self.links[peer, number] = _ZmqLink(self, peer, number, trusted)
+            except ReplyError as refusal:
+                self.send(peer, CLOSED, number, refusal.message.removeprefix("ERR "), 0)
 
     def _about_link(self, peer: bytes, kind: int, number: int, rest: list[Any]) -> None:
         link = self.links.get((peer, number))
         if link is None:
-            if kind == OPEN and self.generation is not None and rest in ([None], [self.generation]):
-                if len(self.links) < MAX_CONNECTIONS:
-                    self.links[peer, number] = _ZmqLink(self, peer, number, self._connect)
-                else:
-                    self.send(peer, CLOSED, number, "max number of clients reached", 0)
+            if kind == OPEN:
+                self._open(peer, number, *rest)
             elif kind in (CALL, HEARTBEAT):
                 self.send(peer, UNKNOWN, number, kind)
         elif kind == CALL and len(rest) == 1 and _are_commands(rest[0]):
@@ -86,15 +116,26 @@ class ZmqDoor:
             link.acknowledge(rest[0])
         elif kind == HEARTBEAT:
             link.heartbeat()
+        elif kind == CLOSE:
+            link.lost("disconnected")
         else:
-            link.lost("disconnected" if kind == CLOSE else "malformed message")
+            link.calls += kind == CALL  # so that the caller does not send it again
+            link.lost("malformed or oversized message")
 
     def _someone_left(self, event: list[bytes]) -> None:
         """ZeroMQ does not say who, but a send to them fails once it has noticed."""
         for delay in _PROBE_DELAYS_SECONDS if self.links else ():
-            self.loop.call_later(delay, self._probe)
+            self._probe_after(delay)
 
-    def _probe(self) -> None:
+    def _probe_after(self, delay: float) -> None:
+        """However many leave, each delay has one timer."""
+        is_planned = self._probes[delay] = delay in self._probes
+        if not is_planned:
+            self.loop.call_later(delay, partial(self._probe, delay))
+
+    def _probe(self, delay: float) -> None:
+        if self._probes.pop(delay):
+            self._probe_after(delay)
         peers = {peer for peer, _ in self.links}
         gone = {peer for peer in peers if not self.send(peer, HEARTBEAT, None)}
         for (peer, _), link in list(self.links.items()):
@@ -115,9 +156,8 @@ class _ZmqLink:
     default_resp = 3
     ended = False
 
-    def __init__(
-        self, door: ZmqDoor, peer: bytes, number: int, connect: Callable[[Link], Session]
-    ) -> None:
+    def __init__(self, door: ZmqDoor, peer: bytes, number: int, trusted: bool) -> None:
+        self.trusted = trusted
         self.address = f"zmq-{peer.hex()}:{number}"
         self.local_address = door.address
         self.accepted_bytes = self.sent_bytes = 0
@@ -127,42 +167,41 @@ class _ZmqLink:
         self._acknowledged_bytes = 0
         self._backlog = bytearray()
         self._input: deque[tuple[list[list[bytes]], int]] = deque()
-        self._input_bytes = self._calls = 0
+        self.input_bytes = self.calls = 0
         self._stalled = self._closed = False
-        self._session = connect(self)
+        self.session = door.connect(self)
 
     def codec(self, resp: int) -> Codec:
         return self._door.codec
 
     def queue(self, commands: list[list[bytes]]) -> None:
-        session = self._session
-        self._calls += 1
-        max_argument, limit = session.input_limits()
+        session = self.session
+        self.calls += 1
         lengths = list(map(len, chain.from_iterable(commands)))
-        size = sum(lengths) + 48 * len(lengths)
+        overhead = ARGUMENT_OVERHEAD_BYTES * len(lengths) + COMMAND_OVERHEAD_BYTES * len(commands)
+        size = sum(lengths) + overhead
         self._input.append((commands, size))
-        self._input_bytes += size
-        if self._input_bytes > (limit if session.authenticated else MAX_UNAUTHENTICATED_BYTES):
-            self.lost("query buffer limit")
-        elif max(lengths) > max_argument:
+        self.input_bytes += size
+        session.input_grew(size)
+        if max(lengths) > session.max_argument_bytes():
             session.refuse(ReplyError("ERR Protocol error: invalid bulk length"))
         else:
             self.read_on()
 
     def read_on(self) -> None:
-        if self._input and not self._session.busy:
+        if self._input and not self.session.busy:
             commands, size = self._input.popleft()
-            self._input_bytes -= size
-            self._session.receive(commands)
+            self.input_bytes -= size
+            self.session.receive(commands)
 
     def heartbeat(self) -> None:
-        if self._session.answers_heartbeat():
+        if self.session.answers_heartbeat():
             self._door.send(self._peer, HEARTBEAT, self._number)
 
     def acknowledge(self, received_bytes: int) -> None:
         self._acknowledged_bytes = min(received_bytes, self.sent_bytes)
         self.write(b"")
-        self._session.sent()
+        self.session.sent()
 
     def write(self, data: bytes) -> None:
         self.accepted_bytes += len(data)
@@ -181,16 +220,18 @@ class _ZmqLink:
             self._input.clear()
             self._backlog.clear()
             del self._door.links[self._peer, self._number]
-            self._door.send(self._peer, CLOSED, self._number, reason, self._calls)
+            self._door.send(self._peer, CLOSED, self._number, reason, self.calls)
 
     def lost(self, reason: str) -> None:
-        self._session.disconnected(reason)
+        self.session.disconnected(reason)
         self.close(reason)
 
     def _send(self, room: int) -> None:
         if self._backlog and room > 0 and not self._stalled:
             data = bytes(self._backlog[:room])
-            if self._door.send(self._peer, DATA, self._number, data):
+            message = pack([DATA, self._number, data])
+            frame = message if self.trusted else self._door.unread.admit(self._peer, message)
+            if frame is not None and self._door.channel.send(frame, self._peer):
                 self.sent_bytes += len(data)
                 del self._backlog[:room]
             else:
