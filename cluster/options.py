@@ -4,6 +4,7 @@ import ipaddress
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
@@ -55,9 +56,18 @@ def _text(value: Any) -> str:
     return value
 
 
+def _password(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("it is not text; put it in quotes")
+    return value
+
+
 def _flags(value: Any) -> str:
     letters = "" if value is False or str(value).lower() == "off" else _text(value).strip()
-    parse_flags(letters)
+    try:
+        parse_flags(letters)
+    except ValueError as error:
+        raise ValueError(f"{value!r}: {error} Letter case matters, as in 'Ex'.") from None
     return letters
 
 
@@ -130,7 +140,7 @@ class Options:
     record_size: int = _option(100_000, _whole_number(1, 10**8), "Events that each node keeps.")
     host: str = _option("127.0.0.1", _address, "Address to listen on.")
     announce_host: str = _option("", _host_name, "Host that clients are told, if not `host`.")
-    password: str = _option("", _text, "Guards every door. Required beyond loopback.")
+    password: str = _option("", _password, "Guards every door. Required beyond loopback.")
 
     @classmethod
     def load(cls, config: str | os.PathLike[str] | None = None, /, **options: Any) -> Self:
@@ -178,11 +188,12 @@ class Options:
             raise ConfigError(f"{self.node_count} nodes are more than the limit of {MAX_NODES}")
         if self.port + self.node_count > 65535:
             raise ConfigError(f"port: {self.port} leaves no room for {self.node_count} node ports")
-        if not ipaddress.IPv4Address(self.host).is_loopback and not self.shared_password:
+        passwords = [self.settings_of(name).get("requirepass") for name in self._named_nodes]
+        if self.beyond_loopback and not all([self.shared_password, *passwords]):
             raise ConfigError(f"listening on {self.host} is open to others, and needs a password")
         if self.host == "0.0.0.0" and not self.announce_host:
             raise ConfigError("listening on 0.0.0.0 needs announce_host: the host that clients use")
-        for name in filter(_NODE_NAME.fullmatch, self.redis):
+        for name in self._named_nodes:
             if int(name.removeprefix("node-")) >= self.node_count:
                 last = self.node_count - 1
                 raise ConfigError(f"redis: there is no {name}; nodes are node-0 to node-{last}")
@@ -191,6 +202,14 @@ class Options:
     @property
     def node_count(self) -> int:
         return self.shards * (1 + self.replicas)
+
+    @property
+    def _named_nodes(self) -> list[str]:
+        return list(filter(_NODE_NAME.fullmatch, self.redis))
+
+    @property
+    def beyond_loopback(self) -> bool:
+        return not ipaddress.IPv4Address(self.host).is_loopback
 
     @property
     def shared_password(self) -> str:
@@ -246,5 +265,13 @@ def read_config(config: str | os.PathLike[str]) -> dict[str, Any]:
     except RecursionError:
         raise ConfigError(f"{name}: nested too deeply") from None
     except tomllib.TOMLDecodeError as error:
-        hint = '; text needs straight quotes, as in "10m"' if "value" in str(error) else ""
-        raise ConfigError(f"{name}: not valid TOML: {error}{hint}") from None
+        raise ConfigError(f"{name}: not valid TOML: {error}{_hint(content, str(error))}") from None
+
+
+def _hint(content: str, error: str) -> str:
+    """What the parser stopped at, since that may be invisible, or look like something else."""
+    place = re.search(r"line (\d+), column (\d+)", error)
+    found = content.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    if not found.isascii() or found == "`":
+        return f"; remove or retype the {unicodedata.name(found, repr(found)).lower()} there"
+    return '; text needs quotes, as in "10m"' if found.isalpha() else ""

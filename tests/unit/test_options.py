@@ -63,7 +63,9 @@ def test_names_and_choices_in_any_letter_case(tmp_path):
         ("[redis.node-7]\nhz = 1", "there is no node-7"),
         ("shards = 0", "shards: 0 is not a whole number from 1"),
         ("notify = 'Q'", "Invalid event class character"),
-        ("node_timeout = 5s", "not valid TOML.*line 1"),
+        ("node_timeout = 5s", "not valid TOML.*line 1.*needs quotes"),
+        ("shards\u00a0= 2", "retype the no-break space"),
+        ("\nnotify = \u201cEx\u201d", "line 2.*left double quotation mark"),
         ("standalone = true\nreplicas = 1", "standalone is one node"),
         ("host = '0.0.0.0'", "needs a password"),
         ("shards = 1\nSHARDS = 2", "given twice"),
@@ -71,7 +73,7 @@ def test_names_and_choices_in_any_letter_case(tmp_path):
     ],
 )
 def test_a_bad_config_names_the_cause(content, message, tmp_path):
-    (tmp_path / "c.toml").write_text(content)
+    (tmp_path / "c.toml").write_text(content, encoding="utf-8")
     with pytest.raises(ConfigError, match=message):
         Options.load(tmp_path / "c.toml")
 
