@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, islice, takewhile
+from itertools import count, islice
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class Record:
 
     def since(self, first_serial: int) -> Iterator[Entry]:
         """Entries from `first_serial` on, newest first."""
-        return takewhile(lambda entry: entry[0] >= first_serial, reversed(self.entries))
+        return islice(reversed(self.entries), max(0, self.next_serial - first_serial))
 
 
 def select(
