@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -147,7 +147,8 @@ class _Wait:
         self.last: object = None
 
     def check(self, answer: _T) -> _T:
-        if hasattr(answer, "__await__"):
+        if isinstance(answer, Coroutine):
+            answer.close()
             raise TypeError("the predicate is async: use `await eventually_async(...)`")
         self.last = answer
         return answer
@@ -159,6 +160,8 @@ class _Wait:
         if left <= 0:
             failed = isinstance(self.last, AssertionError)
             outcome = f"fails: {self.last}" if failed else f"answers {self.last!r}"
+            if self.last is None:
+                outcome += "; a function that only asserts must then return True"
             raise WaitTimeoutError(
                 f"After {seconds_text(self._timeout_ms)}, {self._describe()} still {outcome}"
             ) from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
@@ -33,6 +34,10 @@ class Life:
     def notes(self) -> list[Note]:
         return self.record["notes"] if self.record else []
 
+    @property
+    def started_at(self) -> int:
+        return self.record["started_at"] if self.record else 0
+
     @cached_property
     def notes_of(self) -> dict[str, list[Note]]:
         by_kind = defaultdict(list)
@@ -51,17 +56,23 @@ class Life:
 
 
 async def gather(
-    co: Coordinator, only: str | None = None, notes: bool = True, **filters: Any
+    co: Coordinator,
+    only: str | None = None,
+    notes: bool = True,
+    entries: bool = True,
+    **filters: Any,
 ) -> list[Life]:
     """Every life, ended ones first, once replication has drained. `filters` go to `select`."""
     await co.drain_replication()
     members = [member for member in co.members() if only in (None, member.name)]
-    current = await co.ask_all(members, "record", notes=notes, **filters)
+    since = 0 if entries else sys.maxsize
+    current = await co.ask_all(members, "record", since=since, notes=notes, **filters)
     lives = []
     for name, record in co.past_records:
         if only in (None, name):
             kept = record and record | {
-                part: select(reversed(record[part]), **filters) for part in ("entries", "losses")
+                "entries": select(reversed(record["entries"] if entries else []), **filters),
+                "losses": select(reversed(record["losses"]), **filters),
             }
             lives.append(Life(name, alive=False, record=kept))
     return lives + [Life(member.name, True, record) for member, record in current.items()]

@@ -94,6 +94,16 @@ class Evidence:
             return True
         return any(not each.get("primary") for each in self.happenings(node, "promoted", "added"))
 
+    def was_replaced(self, node: str, time: int) -> bool:
+        """Whether another node had taken over from it before `time`, known to it or not."""
+        promotions = [
+            each
+            for each in self.history
+            if each["kind"] == "promoted" and node in (each["node"], each["replaced"])
+            if each["time"] < time or (each["time"] == time and each["node"] == node)
+        ]
+        return bool(promotions) and promotions[-1]["replaced"] == node
+
     def blind_until(self, life: Life) -> int | None:
         """The time up to which entries that matter are missing from this life's record."""
         if (life.record and life.record["first_serial"] == 1) or not self.ever_primary(life.node):

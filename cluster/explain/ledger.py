@@ -9,13 +9,14 @@ do, and whatever neither can settle is a doubt, never a pass.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from ...node.record import DROPPED
 from ..coordinator.records import Life
 from .evidence import Evidence, Step, steps_of
 from .wording import counted
 
-EVENTS = ["expired", "evicted", DROPPED, "del"]  # the entries that `account` needs
+_EVENTS = ["expired", "evicted", DROPPED, "del"]
 
 
 @dataclass
@@ -26,13 +27,17 @@ class Ledger:
     doubts: list[str] = field(default_factory=list)
 
 
-def needs_entries(evidence: Evidence, to: str | None) -> bool:
-    """Whether the totals alone leave room for a loss."""
-    return any(
-        life.record["loss_count"] or life.record["queued"] or _unheard_total(life, to)
-        for life in evidence.lives
-        if life.record
-    )
+def entries_needed(evidence: Evidence, to: str | None) -> dict[str, Any] | None:
+    """From totals and losses alone, a filter for the entries that `account` must also see."""
+    lives = evidence.lives
+    if any(_unheard_total(life, to) > _unheard_total(life, None) for life in lives):
+        return {"events": _EVENTS}
+    keys = {
+        step.key
+        for life in lives
+        for step in steps_of(life, "losses", "queued") + evidence.stranded(life)
+    }
+    return {"events": _EVENTS, "keys": list(keys)} if keys else None
 
 
 def account(evidence: Evidence, to: str | None) -> Ledger:

@@ -1,6 +1,5 @@
 """Who was subscribed to what and when, rebuilt from a life's notes."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -82,7 +81,12 @@ def is_listening(subscriber: dict[str, Any], channel: bytes | None) -> bool:
     if channel is not None:
         return any(name == channel or covers(kind, name, channel) for kind, name in held)
     return any(
-        covers(kind, name, keyevent_channel(0))
-        or covers(kind, re.sub(rb"__:.+", b"__:key", name, count=1), keyspace_channel(0, b"key"))
-        for kind, name in held
+        covers(kind, name, keyevent_channel(0)) or _by_key(kind, name) for kind, name in held
     )
+
+
+def _by_key(kind: str, name: bytes) -> bool:
+    """Whether it hears the keyspace channel of some key in database 0."""
+    prefix, _, keys = name.partition(b"__:")
+    could_be_an_event = not (prefix.startswith(b"__keyspace") or keys.endswith(b"*"))
+    return not could_be_an_event and covers(kind, prefix + b"__:", keyspace_channel(0, b""))

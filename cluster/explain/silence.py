@@ -60,7 +60,7 @@ def why_unpublished(evidence: Evidence, expiry: Step) -> list[str]:
         return [f"{cause}. It was set only at {at(evidence, own[0])}, too late.", cure]
     elsewhere = [life.node for life in evidence.lives if life is not expiry.life and were_on(life)]
     if node in elsewhere:
-        restarted = at(evidence, expiry.life.notes[0]["time"])
+        restarted = at(evidence, expiry.life.started_at)
         reason = f"{node} restarted at {restarted}, and CONFIG SET does not survive a restart."
     elif elsewhere:
         reason = f"It was set on {listed(sorted(elsewhere))}, but CONFIG SET reaches one node only."
@@ -114,11 +114,12 @@ def why_unheard(evidence: Evidence, expiry: Step, to: str | None) -> list[str]:
     if story := _not_back_after_restart(evidence, expiry, to, channels):
         return story
     late = next((each for each in here if each.hears(channels)), None)
-    if misplaced:
-        return _subscribed_elsewhere(evidence, expiry, misplaced, late)
-    for each in present + elsewhere:
+    rightly = {each.name for each in misplaced}
+    for each in [e for e in present if e.name not in rightly] if misplaced else present + elsewhere:
         if mistake := _near_miss(each, expiry):
             return [sentence(f"{who(each.name)} {mistake}")]
+    if misplaced:
+        return _subscribed_elsewhere(evidence, expiry, misplaced, late)
     if late:
         return [
             sentence(f"{who(late.name)} subscribed on {late.node} only afterwards,"),
@@ -171,7 +172,7 @@ def _not_back_after_restart(
     first = evidence.steps[expiry.key][expiry.life][0]
     loaded_dead = first.event == LOADED and (first.deadline or math.inf) < first.time
     return [
-        f"{expiry.node} restarted at {at(evidence, expiry.life.notes[0]['time'])}, which ended its"
+        f"{expiry.node} restarted at {at(evidence, expiry.life.started_at)}, which ended its"
         f" subscriptions, and {who(dropped[-1].name)} had not subscribed again.",
         "The key was dead when it was loaded, so it went before anyone could reconnect."
         if loaded_dead

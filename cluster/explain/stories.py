@@ -7,11 +7,12 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
+from ..display import printable
 from ..durations import seconds_text
 from . import silence
 from .evidence import Copy, Evidence, Step
 from .listeners import keyspace_channel, subscriptions
-from .verdicts import ENDINGS, SWAPPED, Finding, flags_at, judge_ending
+from .verdicts import ENDINGS, FLUSHED, SWAPPED, Finding, flags_at, judge_ending, lost_ttl
 from .wording import RECONCILE, at, counted, listed, quoted, sentence, shown, who
 
 Story = list[str]  # the first line, and then sentences; empty ones are left out
@@ -62,7 +63,12 @@ def _this_life(finding: Finding, node: str, until: Step | None = None) -> list[S
     steps = [s for s in trails.get(life, ()) if s.db == db] if life else []
     steps = [step for step in steps if not until or step.serial < until.serial]
     ends = [place + 1 for place, step in enumerate(steps) if step.event in ENDINGS]
-    starts = [place for place, step in enumerate(steps) if step.event == "new"]
+    starts = [
+        place
+        for place, (then, now) in enumerate(pairwise(steps), 1)
+        if now.life.last_note(FLUSHED, now.serial).get("serial", 0) > then.serial
+        and now.event == "new"
+    ]
     return steps[max([0, *ends, *starts]) :]
 
 
@@ -83,6 +89,12 @@ def _no_ttl(finding: Finding, copy: Copy) -> Story:
             story.append("Overwriting a key does that: use SET with KEEPTTL, or set the TTL again.")
         elif cleared[-1].event != "persist":
             story.append("Replacing a key does that: set the TTL again afterwards.")
+    elif lost := lost_ttl(finding):
+        story.append(
+            f"It had a deadline of {at(evidence, lost.deadline or 0)} on {lost.node}, which went"
+            " down before that was replicated or saved. Set a key and its TTL in one command, and"
+            f" {RECONCILE}."
+        )
     elif copy.field_deadline:
         story.append(
             f"Only its fields have TTLs, the first due at {at(evidence, copy.field_deadline)}."
@@ -127,6 +139,10 @@ def _overdue(finding: Finding, copy: Copy) -> Story:
     summary = evidence.summaries.get(member.name)
     if member.primary or not member.running or not summary:
         return story
+    steps = _this_life(finding, member.name)
+    hints = _clock_hints(evidence, steps, member.name, member.skew_ms)
+    if steps and steps[-1].time >= deadline and hints:
+        return story + hints
     if evidence.options.expiry == "lazy":
         story.append("With lazy expiry only an access removes a key: read it, and the event fires.")
     elif not summary["removes_keys"]:
@@ -147,8 +163,7 @@ def _overdue(finding: Finding, copy: Copy) -> Story:
         if evidence.last_advance and evidence.last_advance[1] >= deadline:
             story.append("The last advance stopped just short of that.")
         story.append("Move the clock a little further, or use advance_until_expired().")
-    steps = _this_life(finding, member.name)
-    return story + _clock_hints(evidence, steps, member.name, member.skew_ms)
+    return story + hints
 
 
 def _lap_ms(summary: dict[str, Any]) -> int:
@@ -213,12 +228,9 @@ def _about_timing(finding: Finding, expiry: Step) -> Story:
     deadline = expiry.deadline or 0
     if story or expiry.time - deadline <= _NOTICEABLE_MS:
         return story
-    back = [
-        *expiry.life.notes[:1],
-        *expiry.life.notes_of["unpaused"],
-        *expiry.life.notes_of["role"],
-    ]
-    if any(deadline < note["time"] <= expiry.time for note in back):
+    life = expiry.life
+    returns = [note["time"] for kind in ("unpaused", "role") for note in life.notes_of[kind]]
+    if any(deadline < time <= expiry.time for time in (life.started_at, *returns)):
         cause = "No running primary had the key when it fell due."
     elif expiry.cause in _SWEEPS:
         cause = "expired fires on removal, and the expiry cycle took that long to reach the key."
@@ -265,7 +277,7 @@ def _about_handling(finding: Finding, expiry: Step) -> Story:
                     f"The del that {step.node} sent at {at(finding.evidence, step.time)} was a"
                     " migration, not a deletion: check EXISTS before acting on del."
                 ]
-    if shown(finding.key).encode() != finding.key and len(finding.key) < 200:
+    if printable(finding.key).encode() != finding.key:
         story.append("Its name is not plain text: keep it as bytes in the handler.")
     by_key = [keyspace_channel(expiry.db, finding.key)]
     if b":" in finding.key and "K" in flags_at(expiry):
@@ -374,6 +386,8 @@ def _lost_with_node(finding: Finding, step: Step) -> Story:
 
 def _unknown(finding: Finding) -> Story:
     evidence, gap, name = finding.evidence, finding.gap, shown(finding.key)
+    if gap is None and evidence.steps[finding.key]:
+        return [f"{name} is not stored where it was asked for, and its end is not on record."]
     if gap is None:
         return [
             f"{name} is on no primary, and none has seen it since the start or the last reset.",

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
-from ...node.record import DROPPED
+from ...node.record import DROPPED, LOADED
 from ..coordinator.records import Life
 from .evidence import Copy, Evidence, Step
 from .listeners import Subscription, expiry_channels, subscriptions
@@ -118,9 +118,23 @@ def judge_loss(evidence: Evidence, loss: Step, to: str | None) -> Finding:
     """The finding on one loss, which need not belong to the key's latest life."""
     if loss.event == DROPPED:
         latest = judge(evidence, loss.key, loss.db, to)
-        if latest.copy and latest.copy.deadline == loss.deadline:
+        if latest.copy and (latest.copy.deadline == loss.deadline or lost_ttl(latest)):
             return latest
     return judge_ending(evidence, loss, to)
+
+
+def lost_ttl(finding: Finding) -> Step | None:
+    """For a key that outlived its node but not with its TTL, the record of that loss."""
+    copy, trails = finding.copy, finding.evidence.steps[finding.key]
+    if not copy or copy.deadline is not None:
+        return None
+    steps = [step for trail in trails.values() for step in trail]
+    here = [step for step in steps if step.life.alive and step.node == copy.member.name]
+    made = next((step for step in reversed(here) if step.event in ("new", LOADED)), None)
+    if not made or (made.event == "new" and made.life.was_primary(made.serial)):
+        return None
+    crashes = [step for step in steps if (step.event, step.cause) == (DROPPED, "crash")]
+    return next((s for s in reversed(crashes) if made.cause == "rdb" or s.time >= made.time), None)
 
 
 def judge_ending(evidence: Evidence, ending: Step, to: str | None) -> Finding:
@@ -143,7 +157,8 @@ def _is_move(step: Step) -> bool:
 def _ending(evidence: Evidence, trail: list[Step], db: int | None) -> tuple[int, Step] | None:
     """How the key last left this node as a primary, and the time by which to rank that.
 
-    A copy that went down with its node ranks by its last write, since another may have lived on.
+    A copy that went down with its node, or expired on a replaced one, ranks by its last write,
+    since another may have lived on.
     """
     last = trail[-1]
     life = last.life
@@ -154,8 +169,10 @@ def _ending(evidence: Evidence, trail: list[Step], db: int | None) -> tuple[int,
         if life.alive or not life.was_primary(math.inf):
             return None
         return last.time, last._replace(event=DROPPED, cause="crash", time=evidence.ended_at(life))
+    written = trail[-2] if len(trail) > 1 else last._replace(serial=0)
+    if last.event == "expired" and evidence.was_replaced(life.node, last.time):
+        return written.time, last
     if last.event == DROPPED and last.cause in ("crash", "resync"):
-        written = trail[-2] if len(trail) > 1 else last._replace(serial=0)
         roles = [note for note in life.notes_of["role"] if note["serial"] > written.serial]
         led = life.was_primary(written.serial) or any(not note["primary"] for note in roles)
         return (written.time, last) if led else None

@@ -1,6 +1,7 @@
 """Small phrases that stories share. Whatever a user named passes through `printable`."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from ..display import printable
 from ..durations import seconds_text
@@ -49,3 +50,23 @@ def at(evidence: Evidence, time: int) -> str:
     """As "T+600.1s": simulated time since the start or the last reset."""
     elapsed = time - evidence.started_at
     return f"T{'-' if elapsed < 0 else '+'}{seconds_text(abs(elapsed))}"
+
+
+def with_stories(headline: str, told: list[dict[str, Any]], total: int) -> str:
+    parts = [headline, *(f"[{each['verdict']}] {each['story']}" for each in told)]
+    more = [f"... and {total - len(told):,} more."] if total > len(told) else []
+    return "\n\n".join(parts + more)
+
+
+def losses_text(found: dict[str, Any], to: str | None = None) -> str:
+    """An answer of `losses` for people. Empty if all is well."""
+    lost, overdue = found["lost"], found["overdue"]
+    lines = []
+    if lost:
+        whom = "any subscriber" if to is None else who(to)
+        lines.append(f"{counted(lost, 'expiry', 'expiries')} did not reach {whom}.")
+    if overdue:
+        lines.append(f"{counted(overdue, 'key is', 'keys are')} overdue.")
+    if found["doubts"]:
+        lines += ["The record has a gap, so a loss cannot be ruled out.", *found["doubts"]]
+    return with_stories(" ".join(lines), found["keys"], lost + overdue) if lines else ""

@@ -11,7 +11,7 @@ from ..errors import ControlError, WaitTimeoutError
 from ..explain import evidence as looking
 from ..explain import ledger, listeners, stories, verdicts
 from ..explain.export import json_lines
-from ..explain.wording import counted, listed, quoted, shown, who
+from ..explain.wording import counted, listed, losses_text, quoted, shown, who, with_stories
 from .registry import Duration, operation
 
 if TYPE_CHECKING:
@@ -47,12 +47,6 @@ async def _someone_is_catching_up(co: Coordinator) -> bool:
         for summary in (await co.ask_all(co.members(), "summary")).values()
         for subscriber in summary["subscribers"]
     )
-
-
-def _report(headline: str, told: list[dict[str, Any]], total: int) -> str:
-    parts = [headline, *(f"[{each['verdict']}] {each['story']}" for each in told)]
-    more = [f"... and {total - len(told):,} more."] if total > len(told) else []
-    return "\n\n".join(parts + more)
 
 
 @operation()
@@ -150,7 +144,7 @@ async def assert_delivered(
             + ("" if times is None else f" exactly {counted(times, 'time')}")
         )
         told = [stories.describe(finding) for finding in failed[:_STORIES_IN_A_FAILURE]]
-        return _report(f"{headline}.", told, len(failed))
+        return with_stories(f"{headline}.", told, len(failed))
 
     if complaint := await _until_clear(co, look, timeout / 1000, for_readers=True):
         raise AssertionError(complaint)
@@ -162,11 +156,12 @@ async def losses(co: Coordinator, *, to: str | None = None, limit: int = 10) -> 
 
     With TO, an event that only other subscribers got counts as lost.
     """
-    evidence = await looking.survey(co, limit=0)
-    if ledger.needs_entries(evidence, to):
-        evidence = await looking.survey(co, events=ledger.EVENTS)
-    account = ledger.account(evidence, to)
+    # Overdue keys come first: one that goes between the two looks is seen twice, not never.
     overdue, some_overdue = await looking.overdue_keys(co, limit)
+    evidence = await looking.survey(co, entries=False)
+    if filters := ledger.entries_needed(evidence, to):
+        evidence = await looking.survey(co, **filters)
+    account = ledger.account(evidence, to)
     some_lost = account.lost[:limit]
     some_overdue = some_overdue[: limit - len(some_lost)]
     findings = []
@@ -209,20 +204,6 @@ async def assert_nothing_lost(
 
     if complaint := await _until_clear(co, look, timeout / 1000, for_readers=True):
         raise AssertionError(complaint)
-
-
-def losses_text(found: dict[str, Any], to: str | None = None) -> str:
-    """An answer of `losses` for people. Empty if all is well."""
-    lost, overdue = found["lost"], found["overdue"]
-    lines = []
-    if lost:
-        whom = "any subscriber" if to is None else who(to)
-        lines.append(f"{counted(lost, 'expiry', 'expiries')} did not reach {whom}.")
-    if overdue:
-        lines.append(f"{counted(overdue, 'key is', 'keys are')} overdue.")
-    if found["doubts"]:
-        lines += ["The record has a gap, so a loss cannot be ruled out.", *found["doubts"]]
-    return _report(" ".join(lines), found["keys"], lost + overdue) if lines else ""
 
 
 @operation()

@@ -43,3 +43,10 @@ async def inspect(co: Coordinator, nodes: list[Member] | None = None) -> dict[st
     """For each live node: its key counts, notification flags, counters and subscribers."""
     summaries = await co.ask_all(nodes or co.members(), "summary")
     return {member.name: summary for member, summary in summaries.items()}
+
+
+@operation()
+async def last_deadline(co: Coordinator, *keys: bytes) -> int | None:
+    """The latest deadline of these keys, or of all keys, in milliseconds since 1970."""
+    found = await co.ask_all(co.topology.primaries(), "last_deadline", keys=list(keys) or None)
+    return max(filter(None, found.values()), default=None)
