@@ -1,0 +1,74 @@
+"""One cluster for all the tests of a process, reset for each and replaced when it cannot be."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ...client.errors import ShardsimError
+from ..api import Cluster
+from ..options import Options
+from .settings import Settings
+from .wall_clock import WallClock
+
+
+class SharedCluster(Cluster):
+    """A cluster whose `reset` goes back to the running test's options, not to the launch's."""
+
+    def __init__(self, options: Options) -> None:
+        # A reset can add to the launch's Redis settings, but cannot take one away.
+        self.baseline = replace(options, redis={}, password=options.shared_password)
+        self.options = self.baseline
+        self.wall_clock: WallClock | None = None
+        super().__init__(**self.baseline.as_dict())
+
+    def reset(self, **options: Any) -> None:
+        wanted = self.baseline.changed(options).checked()
+        super().reset(**wanted.as_dict())
+        self.options = wanted
+
+    def control(self, operation: str, *arguments: object, **options: object) -> Any:
+        __tracebackhide__ = True
+        if self.wall_clock:
+            return self.wall_clock.around(super().control, operation, *arguments, **options)
+        return super().control(operation, *arguments, **options)
+
+
+class Keeper:
+    def __init__(self) -> None:
+        self._cluster: SharedCluster | None = None
+
+    def lend(self, settings: Settings) -> SharedCluster:
+        if self._cluster:
+            self._cluster.baseline = settings.options
+            try:
+                self._cluster.reset()
+            except ShardsimError:  # it was closed or killed, or this test wants other addresses
+                self.discard()
+        if self._cluster is None:
+            self._cluster = SharedCluster(settings.options)
+            self._cluster.baseline = settings.options
+            self._cluster.reset()
+        if settings.wall_clock:
+            self._cluster.wall_clock = WallClock(self._cluster.status()["clock"])
+        return self._cluster
+
+    def take_back(self) -> None:
+        """A subscriber left running would reconnect after the reset, and hide the next test's
+        losses. So a cluster that still has one, or may have, gives way to one on other ports.
+        """
+        cluster = self._cluster
+        assert cluster
+        if cluster.wall_clock:
+            cluster.wall_clock.stop()
+            cluster.wall_clock = None
+        with suppress(ShardsimError):
+            if not any(node["subscribers"] for node in cluster.control("inspect").values()):
+                return
+        self.discard()
+
+    def discard(self) -> None:
+        cluster, self._cluster = self._cluster, None
+        if cluster:
+            cluster.close()
