@@ -83,14 +83,18 @@ class _Progress:
     metavar="RATE",
     help="GETs a second, of random short-lived keys.",
 )
-@_span_option("--duration", None, "Simulated time to run for.  [default: last deadline + 1m]")
+@_span_option(
+    "--duration",
+    None,
+    "Simulated time to run for.  [default: until a lap of the cycle after the last deadline]",
+)
 @_span_option(
     "--step", None, f"Commands go once a step.  [default: duration / {limits.DEFAULT_STEPS}]"
 )
 @_count_option("--hz", 10, "Ticks of the cycle in a second.", 1, 500)
 @_count_option("--effort", 1, "active-expire-effort.", 1, 10)
 @_count_option("--shards", 1, "Primaries that share the keys.", 1, _MAX_SHARDS)
-@_count_option("--seed", 0, "Seed of the workload and of key order.", 0, 2**63 - 1)
+@_count_option("--seed", 0, "Seed of the workload and of key order.", 0, 2**32)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(as_json: bool, duration_ms: int | None, step_ms: int | None, **given: Any) -> None:
     """Run one workload under the four expiry strategies: lateness, dead keys and work."""
@@ -98,7 +102,10 @@ def command(as_json: bool, duration_ms: int | None, step_ms: int | None, **given
     from ..compare.report import report
 
     last_deadline_ms = given["write_for_ms"] + given["ttl_ms"] + given["ttl_spread_ms"]
-    duration_ms = duration_ms or last_deadline_ms + 60_000
+    keys_a_node = (given["keys"] + given["long_keys"]) / given["shards"]
+    duration_ms = duration_ms or limits.default_duration_ms(
+        last_deadline_ms, keys_a_node, given["hz"]
+    )
     step_ms = step_ms or math.ceil(duration_ms / limits.DEFAULT_STEPS)
     workload = Workload(duration_ms=duration_ms, step_ms=step_ms, **given)
 

@@ -22,7 +22,7 @@ def _setting(workload: Workload) -> str:
         ttl += f" to {_exact(workload.ttl_ms + workload.ttl_spread_ms)}"
     over = workload.write_for_ms
     return textwrap.fill(
-        f"{workload.keys:,} keys with a TTL of {ttl}, written "
+        f"{workload.keys:,} key{'s' * (workload.keys > 1)} with a TTL of {ttl}, written "
         f"{f'over {_exact(over)}' if over else 'at once'}, beside {workload.long_keys:,} "
         f"with a TTL of {_exact(workload.long_ttl_ms)}. {workload.reads_per_second:g} random "
         f"reads a second. {workload.shards} shard{'s' * (workload.shards > 1)}, hz {workload.hz}, "
@@ -44,6 +44,8 @@ def _lateness(results: Sequence[Result]) -> str:
         "From a key's deadline to its event, among the events that came. Never: keys, of the "
         f"{results[0].due:,} that died, with no event by the end of the run."
     )
+    if any(result.never for result in results if result.strategy != "lazy"):
+        note += " The cycle would still reach its keys: raise --duration to see how late."
     return _section(rows, note)
 
 
@@ -84,8 +86,12 @@ def _row(label: str, cells: list[str], chart: str) -> str:
 
 
 def _exact(milliseconds: int) -> str:
-    units = (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1))
-    return next(f"{milliseconds // size}{unit}" for unit, size in units if not milliseconds % size)
+    """As "1m40s"."""
+    text = ""
+    for unit, size in (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)):
+        count, milliseconds = divmod(milliseconds, size)
+        text += f"{count}{unit}" if count else ""
+    return text
 
 
 def _span(milliseconds: int) -> str:

@@ -5,6 +5,7 @@ at the step's start with a TTL that is longer by the difference, so deadlines st
 do not line up with the cycle's ticks.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
@@ -18,6 +19,14 @@ MAX_READS = 1_000_000
 MAX_STEPS = 10_000
 MAX_TICKS = 2_000_000
 DEFAULT_STEPS = 200
+_SMALLEST_BATCH = 20
+_ALLOWANCE_FOR_UNEVEN_SHARDS = 1.05
+
+
+def default_duration_ms(last_deadline_ms: int, keys_a_node: float, hz: int) -> int:
+    """Long enough for the slowest lap of the cycle after the last deadline, in whole minutes."""
+    lap_seconds = keys_a_node / (_SMALLEST_BATCH * hz) * _ALLOWANCE_FOR_UNEVEN_SHARDS
+    return last_deadline_ms + 60_000 * math.ceil(lap_seconds / 60)
 
 
 class Write(NamedTuple):
@@ -52,7 +61,12 @@ class Workload:
         ticks = busy_ms // self.tick_ms * self.shards
         sizes = [
             (self.keys + self.long_keys, MAX_KEYS, "keys", "lower --keys or --long-keys"),
-            (self.reads_per_second * self.duration_ms / 1000, MAX_READS, "reads", "lower --reads"),
+            (
+                self.reads_per_second * self.duration_ms / 1000,
+                MAX_READS,
+                "reads",
+                "lower --reads or --duration",
+            ),
             (self.duration_ms / self.step_ms, MAX_STEPS, "steps", "raise --step"),
             (ticks, MAX_TICKS, "ticks", "lower --duration, --hz or --shards"),
         ]

@@ -4,6 +4,7 @@ Text is never read as markup, and colour only repeats what the words say. Once i
 nothing more is asked.
 """
 
+import io
 import sys
 import time
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ _BAR_WIDTH = 40
 
 class Screen:
     def __init__(self, auto: bool) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # key names, whatever the locale
         self._console = Console(markup=False, emoji=False, highlight=False)
         self._console.width = min(self._console.width, _WIDTH)
         types = sys.stdin is not None and sys.stdin.isatty()
@@ -27,10 +30,14 @@ class Screen:
         self._last_kind = ""
         self._unread_lines = 0
 
-    def _block(self, kind: str, lines: int = 1) -> None:
-        """Part blocks by a blank line, and wait before unread lines would scroll away."""
-        if self._unread_lines and self._unread_lines + lines > self._console.height - 3:
+    def make_room(self, lines: int) -> None:
+        """Wait if that many more lines would scroll unread ones away."""
+        if self._unread_lines + lines > self._console.height - 3:
             self.pause()
+
+    def _block(self, kind: str, lines: int = 1) -> None:
+        """Blocks are parted by a blank line."""
+        self.make_room(lines)
         if self._last_kind and (kind != self._last_kind or kind == "prose"):
             self._console.print()
             self._unread_lines += 1
@@ -53,11 +60,11 @@ class Screen:
         self._block("prose")
         start = f"{rule * 2} {text} "
         self._console.print(Text(start.ljust(self._console.width, rule), "bold"))
-        self._unread_lines = 0
 
     def exchange(self, prompt: str, command: str, reply: str) -> None:
         """A command as if typed, and its reply."""
         lead = f"  {prompt}> "
+        self.make_room(2 + len(reply.splitlines()))
         if self._live and len(lead + command) <= self._console.width:
             self._block("session", 1)
             self._console.print(Text(lead, "green"), end="")

@@ -21,6 +21,8 @@ from .listener import EXPIRED, Listener
 from .screen import Screen
 from .timeline import Stretch, Timeline, moment
 
+_EXPLANATION_LINES = 9
+
 
 class Stage:
     def __init__(self, sim: Cluster, screen: Screen) -> None:
@@ -191,7 +193,8 @@ class Stage:
     def explain(self, key: Key, verdict: str) -> None:
         """Show the simulator's own account of `key`, and claim that it ends in `verdict`."""
         explanation = self.sim.explain(key)
-        self.screen.line(f"explain {printable(key)}", "prose", "  $ shardsim ", "green")
+        self.screen.make_room(_EXPLANATION_LINES)
+        self.screen.line(f"explain {printable(key)}", "story", "  $ shardsim ", "green")
         for line in printable_lines(str(explanation)).splitlines():
             text = line.lstrip()
             self.screen.line(text, "story", " " * (2 + len(line) - len(text)))

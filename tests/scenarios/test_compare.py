@@ -127,6 +127,13 @@ def test_json_repeats_exactly_and_the_table_shows_its_numbers():
         assert work[4] == f"{result['work']['total']:,}"
 
 
+def test_by_default_the_run_outlasts_the_cycle_and_a_shorter_one_says_so():
+    slow = [*SMALL, "--hz", "1", "--long-keys", "2000", "--reads", "0"]
+    hybrid = json.loads(compare(*slow, "--json").stdout)["results"][0]
+    assert (hybrid["never"], hybrid["lateness_ms"]["worst"] > 90_000) == (0, True)
+    assert "would still reach" in " ".join(compare(*slow, "--duration", "1m").stdout.split())
+
+
 def test_progress_goes_to_stderr_and_reaches_the_end(monkeypatch):
     monkeypatch.setattr(cli, "_LOG_EVERY_SECONDS", 0)
     ended = compare(*SMALL, "--json")

@@ -95,6 +95,11 @@ def test_the_list_names_every_lesson_and_a_wrong_name_gets_a_hint():
     assert "did you mean 'failover'?" in ended.stderr
 
 
+def test_key_names_are_escaped_where_the_locale_lacks_their_characters():
+    ended = learn("key-names", "--auto", PYTHONIOENCODING="ascii")
+    assert (ended.returncode, "caf\\xe9" in ended.stdout) == (0, True)
+
+
 def test_a_new_file_is_a_lesson_and_its_false_claim_fails_the_command(tmp_path):
     (tmp_path / "wishful_thinking.py").write_text(
         '"""TTLs last for ever."""\n'

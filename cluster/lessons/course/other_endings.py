@@ -54,5 +54,6 @@ def _end_three_keys(stage: Stage) -> None:
     pages = (("SET", f"page:{n}", "x" * 20_000, "EX", 3600) for n in range(40))
     stage.run_many("SET page:N <20 kB> EX 3600", pages)
     stage.run("SET flushed 1 EX 60")
+    stage.act("Someone flushes the server.")
     stage.run("FLUSHALL")
     stage.wait("2m")

@@ -1,5 +1,7 @@
 """Who removes a dead key: four strategies."""
 
+from math import inf
+
 from ...durations import seconds_text
 from ..stage import Stage
 
@@ -35,31 +37,37 @@ def teach(stage: Stage) -> None:
     stage.timeline()
 
     stage.cure(
-        "Look for dead keys too. Here is one key under each strategy, beside 2,000 keys with long "
-        "TTLs. It is read 3 seconds after its deadline."
+        "Look for dead keys too. Here are two keys under each strategy, beside 2,000 with long "
+        "TTLs. One is read a second after its deadline, and one never. How late are their events?"
     )
-    late_ms = {strategy: _lateness_ms(stage, strategy) for strategy in _MEANINGS}
+    read, unread = {}, {}
+    rows = [["Strategy", "Read", "Unread", "A dead key is removed"]]
     for strategy, meaning in _MEANINGS.items():
-        late = f"{seconds_text(late_ms[strategy]):>7} late: removed {meaning}"
-        stage.screen.line(late, "table", f"  {strategy:<10}", "bold")
+        read[strategy], unread[strategy] = late = _lateness_ms(stage, strategy)
+        rows.append(
+            [strategy, *("never" if ms == inf else seconds_text(ms) for ms in late), meaning]
+        )
+    for strategy, *cells in rows:
+        stage.screen.line("{:>6}  {:>6}  {}".format(*cells), "table", f"  {strategy:<11}", "bold")
     stage.claim(
-        "Redis's hybrid takes whichever comes first, the read or the cycle.",
-        late_ms["hybrid"],
-        min(late_ms["lazy"], late_ms["periodic"]),
+        "Redis's hybrid takes whichever comes first, the read or the cycle, and forgets no key.",
+        (read["hybrid"], unread["hybrid"] < unread["lazy"]),
+        (min(read["lazy"], read["periodic"]), True),
     )
-    stage.claim("Only a timer is punctual, and Redis keeps none.", late_ms["immediate"], 1)
+    stage.claim("Only a timer is punctual, and Redis keeps none.", unread["immediate"], 1)
     stage.say("`shardsim compare` measures all four on a workload of your own.")
 
 
-def _lateness_ms(stage: Stage, strategy: str) -> int:
+def _lateness_ms(stage: Stage, strategy: str) -> tuple[float, float]:
     stage.sim.reset(shards=1, expiry=strategy, clock="frozen")
     pipeline = stage.client().pipeline()
     for number in range(2000):
         pipeline.set(f"session:{number}", 1, ex=86_400)
-    pipeline.set("b", 1, ex=10)
+    pipeline.set("read", 1, ex=10)
+    pipeline.set("unread", 1, ex=10)
     pipeline.execute()
-    stage.sim.advance(13)
-    stage.client().get("b")
-    stage.sim.advance(60)
-    [event] = stage.sim.events(event="expired")
-    return round((event.lateness or 0) * 1000)
+    stage.sim.advance(11)
+    stage.client().get("read")
+    stage.sim.advance("1h")
+    late = {each.key: round((each.lateness or 0) * 1000) for each in stage.sim.events("expired")}
+    return late.get(b"read", inf), late.get(b"unread", inf)

@@ -54,8 +54,8 @@ def teach(stage: Stage) -> None:
     )
 
     stage.cure(
-        "Treat events as hints. Keep due times in a sorted set and poll it. Touching a dead key "
-        "also makes its event fire at once."
+        "Treat events as hints. Keep due times, in Unix milliseconds, in a sorted set and poll it. "
+        "Touching a dead key also makes its event fire at once."
     )
     app = stage.listen()
     book(stage, "b", 0.1)
