@@ -60,7 +60,8 @@ class Feed:
             rest = min(_LONGEST_REST_SECONDS, (monotonic() - began) * _REST_PER_SECOND_OF_LOOKING)
             self._looked_at = began
             self._next_look_at = monotonic() + max(_LOOK_EVERY_SECONDS, rest)
-        view = self._viewer.view(window_ms) | {"listeners": self._listeners.view()}
+        view = self._viewer.view(window_ms)
+        view["listeners"] = self._listeners.view(self._viewer.links_of)
         return {
             "version": blake2b(json.dumps(view).encode(), digest_size=9).hexdigest(),
             "elapsed_ms": self._viewer.elapsed_ms,

@@ -1,6 +1,7 @@
 """The listeners that the page adds. Each is a real `Subscriber` to expiries, like any consumer."""
 
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -68,12 +69,13 @@ class Listeners:
             if listener.run < run:
                 self.remove(name)
 
-    def view(self) -> list[dict[str, Any]]:
+    def view(self, links_of: Callable[[str], list[str]]) -> list[dict[str, Any]]:
+        """The nodes say which links there are: a naive consumer does not know when it is deaf."""
         return [
             {
                 "name": name,
                 "node": listener.node,
-                "attached": len(listener.subscriber.nodes),
+                "links": links_of(name),
                 "heard": listener.heard,
                 "gaps": len(listener.subscriber.gaps),
             }

@@ -1,7 +1,7 @@
 """How the keys of one life of a node ended, kept up to date from its record.
 
-Each entry is counted once. Only a queued one can still change, so the cursor stays on the first of
-those, and they are read again until they are written or lost.
+Each entry is counted once. Only a queued one can still change, so the cursor goes back to the first
+of those until they are written or lost. While the same subscribers stay stalled, it need not.
 """
 
 from bisect import bisect_left
@@ -33,12 +33,19 @@ class Tally:
         self.counts: Counter[str] = Counter()
         self.bars = [0] * len(BARS)
         self.worst_ms = 0
-        self.unseen = 0  # expiries that left the record before they were read
+        self.unseen = 0  # expiries that left the record before their fate was read
+        self._fates_missed = 0  # of those, the ones that were last seen queued
         self._next_serial = 0
+        self._links: dict[int, str] = {}
 
-    def add(self, news: dict[str, Any]) -> None:
-        was_queued = {end.serial for end in self.ends["queued"]}
-        self.ends["queued"], self.counts["queued"] = [], 0
+    def add(self, news: dict[str, Any], subscribers: list[dict[str, Any]]) -> None:
+        """`news` is the record from `cursor` on."""
+        was_queued = set()
+        if self.cursor < self._next_serial:
+            was_queued = {end.serial for end in self.ends["queued"]}
+            read_again = sum(entry[0] in was_queued for entry in news["entries"])
+            self._fates_missed += self.counts["queued"] - read_again
+            self.ends["queued"], self.counts["queued"] = [], 0
         for serial, time, event, key, _, deadline, cause, recipients in news["entries"]:
             is_new = serial >= self._next_serial
             if not is_new and serial not in was_queued:
@@ -50,13 +57,16 @@ class Tally:
             outcome, why_lost = _judge(event, cause, recipients, lateness)
             self.ends[outcome].append(End(time, serial, key, lateness, why_lost))
             self.counts[outcome] += 1
-        self._next_serial = news["next_serial"]
-        self.cursor = self.ends["queued"][0].serial if self.ends["queued"] else self._next_serial
-        self.unseen = news["expired_total"] - sum(self.bars)
+        self.unseen = news["expired_total"] - sum(self.bars) + self._fates_missed
         for ends in self.ends.values():
             if was_queued:
                 ends.sort()
             del ends[:-_ENDS_KEPT]
+        self.cursor = self._next_serial = news["next_serial"]
+        before, self._links = self._links, {s["connection"]: s["state"] for s in subscribers}
+        is_stuck = self._links == before and set(before.values()) == {"stalled"}
+        if self.ends["queued"] and not is_stuck:
+            self.cursor = self.ends["queued"][0].serial
 
 
 def _judge(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from .names import KeyNames
 from .tally import OUTCOMES, Tally
 
-_MOST_COLUMNS = 20
+MOST_COLUMNS = (15, 10)  # fewer once a count takes three characters
 _STEP_SECONDS = (0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 10800, 21600, 86400)
 _MOMENTS = ("promoted", "restarted", "added", "slots-moved")
 
@@ -22,10 +22,10 @@ class Axis(NamedTuple):
     columns: int
 
     @classmethod
-    def ending_at(cls, elapsed_ms: int, window_ms: int) -> "Axis":
+    def ending_at(cls, elapsed_ms: int, window_ms: int, most_columns: int) -> "Axis":
         """It covers the last `window_ms`, or with 0, everything."""
         span = window_ms or elapsed_ms
-        step = next(s for s in _steps_ms() if s * _MOST_COLUMNS >= span)
+        step = next(s for s in _steps_ms() if s * most_columns >= span)
         columns = max(10, span // step + 2)
         first = max(0, elapsed_ms // step + 2 - columns)
         return cls(first * step, step, columns)

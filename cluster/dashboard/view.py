@@ -35,7 +35,8 @@ class Viewer:
         for life, described in self._overview.pop("lives").items():
             tallies[life] = self._tallies.get(life) or Tally(described["node"])
             if described["news"]:
-                tallies[life].add(described["news"])
+                look = self._overview["nodes"].get(described["node"], {})
+                tallies[life].add(described["news"], look.get("subscribers", []))
         self._tallies = tallies
 
     @property
@@ -48,9 +49,12 @@ class Viewer:
 
     def view(self, window_ms: int) -> dict[str, Any]:
         status = self._overview["status"]
-        axis = timeline.Axis.ending_at(self.elapsed_ms, window_ms)
+        for most_columns in timeline.MOST_COLUMNS:
+            axis = timeline.Axis.ending_at(self.elapsed_ms, window_ms, most_columns)
+            nodes = [self._node(node, axis) for node in _by_shard(status["nodes"])]
+            if all(mark["count"] < 100 for node in nodes for mark in node["marks"]):
+                break
         return {
-            "run": self.started_at_ms,
             "expiry": status["expiry"],
             "clock": {
                 "running": status["clock"]["state"] == "running",
@@ -58,12 +62,19 @@ class Viewer:
                 "setting": self._overview["clock_setting"],  # so that an advance is a change
             },
             "axis": axis._asdict(),
-            "nodes": [self._node(node, axis) for node in _by_shard(status["nodes"])],
+            "nodes": nodes,
             "migrations": _migrations(status["migrations"]),
             "keys": self._keys(),
             "ends": self._latest_ends(),
             "lateness": self._lateness(),
         }
+
+    def links_of(self, subscriber: str) -> list[str]:
+        """The state of each connection with that name."""
+        looks = self._overview["nodes"].values()
+        return [
+            s["state"] for look in looks for s in look["subscribers"] if s["name"] == subscriber
+        ]
 
     def _node(self, node: dict[str, Any], axis: timeline.Axis) -> dict[str, Any]:
         tallies = [tally for tally in self._tallies.values() if tally.node == node["name"]]
@@ -74,6 +85,7 @@ class Viewer:
             "faults": node["faults"],
             "slots": slots_text(node["slots"]),
             "inside": look and _inside(look),
+            "stranded": self._overview["stranded"].get(node["name"], 0),
             "marks": timeline.marks(tallies, axis, self.started_at_ms, self._names),
             "episodes": timeline.episodes(
                 node, self._overview["history"], axis, self.started_at_ms
@@ -109,6 +121,7 @@ class Viewer:
         return {
             "counts": {name: sum(tally.counts[name] for tally in tallies) for name in OUTCOMES},
             "unseen": sum(tally.unseen for tally in tallies),
+            "missing_records": self._overview["missing_records"],
             "latest": [
                 {
                     "key": self._names.describe(end.key),

@@ -53,7 +53,9 @@ async def overview(co: Coordinator, *, since: str | None = None) -> dict[str, An
         "status": co.status(),
         "clock_setting": list(co.clock),
         "nodes": {m.name: looks[m.generation] for m in co.live() if m.generation in looks},
+        "stranded": {m.name: len(m.remains["volatile"]) for m in co.members() if m.remains},
         "lives": lives,
+        "missing_records": sum(record is None for _, record in co.past_records),
         "history": list(islice(reversed(co.history), _NEWEST_NOTES))[::-1],
     }
 

@@ -12,9 +12,11 @@ async function request(path, settings) {
   return answer;
 }
 
-export const get = (path, query, signal) => request(`${path}?${new URLSearchParams(query)}`, { signal });
+export const get = (path, query, signal) =>
+  request(`${path}?${new URLSearchParams(query)}`, { signal });
 
-export const act = (action, fields) => request(action, { method: "POST", body: JSON.stringify(fields) });
+export const act = (action, fields) =>
+  request(action, { method: "POST", body: JSON.stringify(fields) });
 
 /** Acts, and says in `outcome` that it is under way, and then any failure or result. */
 export async function actInto(outcome, action, fields, showsResult = false) {

@@ -10,7 +10,8 @@ const JUMPS = ["100ms", "1s", "10s", "1m", "10m"];
 let clock = { running: false, speed: 1 };
 let known = { elapsedMs: 0, atRealMs: 0, rate: 0 };
 
-const control = (operation, fields) => actInto(byId("clock-outcome"), "control", { operation, ...fields });
+const control = (operation, fields) =>
+  actInto(byId("clock-outcome"), "control", { operation, ...fields });
 
 /** Simulated milliseconds since the cluster started. */
 export function now() {

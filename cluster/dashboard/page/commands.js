@@ -11,7 +11,10 @@ let place = 0;
 let exchangeCount = 0;
 
 export function show({ nodes }) {
-  render(byId("command-node"), options([["", "the router"], ...nodes.map(({ name }) => [name, name])]));
+  render(
+    byId("command-node"),
+    options([["", "the router"], ...nodes.map(({ name }) => [name, name])]),
+  );
 }
 
 function draw() {
@@ -19,7 +22,12 @@ function draw() {
   render(
     transcript,
     exchanges.map(({ key, asked, reply }) =>
-      h("pre", { key }, h("b", {}, `${asked}\n`), h("span", { class: reply.startsWith("(error)") && "error" }, reply)),
+      h(
+        "pre",
+        { key },
+        h("b", {}, `${asked}\n`),
+        h("span", { class: reply.startsWith("(error)") && "error" }, reply),
+      ),
     ),
   );
   transcript.scrollTop = transcript.scrollHeight;
@@ -30,7 +38,10 @@ async function send(asked, action, fields) {
   exchanges.push(exchange);
   exchanges.splice(0, exchanges.length - EXCHANGES_KEPT);
   draw();
-  exchange.reply = await act(action, fields).then(({ text }) => text, (error) => `(error) ${error.message}`);
+  exchange.reply = await act(action, fields).then(
+    ({ text }) => text,
+    (error) => `(error) ${error.message}`,
+  );
   draw();
 }
 
@@ -41,7 +52,9 @@ onSubmit(byId("command"), ({ line = "" }) => {
   send(`${node}> ${line}`, "command", { line, node });
 });
 
-onSubmit(byId("fill"), ({ count = "", ttl = "" }) => send(`Add ${count} keys`, "fill", { count, ttl }));
+onSubmit(byId("fill"), ({ count = "", ttl = "" }) =>
+  send(`Add ${count} keys`, "fill", { count, ttl }),
+);
 
 input.addEventListener("keydown", (event) => {
   const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];

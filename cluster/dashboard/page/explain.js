@@ -15,7 +15,10 @@ async function ask(label, fields) {
   const question = ++latestQuestion;
   fill({ key: label, text: "Reading the record…" });
   byId("explanation").showModal();
-  const answer = await act("explain", fields).catch((error) => ({ key: label, text: `Error: ${error.message}` }));
+  const answer = await act("explain", fields).catch((error) => ({
+    key: label,
+    text: `Error: ${error.message}`,
+  }));
   if (question === latestQuestion) fill(answer);
 }
 

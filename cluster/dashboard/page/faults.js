@@ -15,8 +15,12 @@ const control = (fields) => actInto(byId("operate-outcome"), "control", fields, 
 export function declare(declarations) {
   declared = declarations;
   const groups = [...new Set([...FIRST_GROUPS, ...declared.operations.map(({ group }) => group)])];
-  const choices = (group) => declared.operations.filter((each) => each.group === group).map(({ name }) => [name, name]);
-  render(menu, groups.map((label) => h("optgroup", { label }, options(choices(label)))));
+  const choices = (group) =>
+    declared.operations.filter((each) => each.group === group).map(({ name }) => [name, name]);
+  render(
+    menu,
+    groups.map((label) => h("optgroup", { label }, options(choices(label)))),
+  );
 }
 
 export function show({ nodes, migrations }) {
@@ -24,7 +28,8 @@ export function show({ nodes, migrations }) {
   drawForm();
   const having = new Map();
   for (const { name, alive, faults } of nodes) {
-    for (const fault of alive ? faults : ["down", ...faults]) having.set(fault, [...(having.get(fault) ?? []), name]);
+    for (const fault of alive ? faults : ["down", ...faults])
+      having.set(fault, [...(having.get(fault) ?? []), name]);
   }
   render(byId("fault-list"), [...having].flatMap(items), migrations.map(migration));
 }
@@ -32,13 +37,19 @@ export function show({ nodes, migrations }) {
 function drawForm() {
   const { name, help, parameters } = declared.operations.find((each) => each.name === menu.value);
   render(byId("operation-help"), help);
-  render(byId("parameters"), parameters.map((parameter) => field(name, parameter)));
+  render(
+    byId("parameters"),
+    parameters.map((parameter) => field(name, parameter)),
+  );
 }
 
 function field(operation, { name, kind, required }) {
   const shared = { key: `${operation} ${name}`, name, required, "aria-label": name, title: name };
   if (kind.includes("Member")) {
-    const choices = nodeNames.map((node) => [node, name.startsWith("node") ? node : `${name} ${node}`]);
+    const choices = nodeNames.map((node) => [
+      node,
+      name.startsWith("node") ? node : `${name} ${node}`,
+    ]);
     return h("select", shared, options(required ? choices : [["", "all nodes"], ...choices]));
   }
   const placeholder = EXAMPLES[kind] ? `${name}: ${EXAMPLES[kind]}` : name;

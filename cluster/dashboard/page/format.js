@@ -1,8 +1,13 @@
 // Numbers and spans as the page writes them.
 
 const whole = new Intl.NumberFormat("en");
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 2 });
-const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 0 });
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["m", 60],
+  ["s", 1],
+];
 
 export const number = (count) => whole.format(count);
 export const short = (count) => (count < 1000 ? String(count) : compact.format(count));

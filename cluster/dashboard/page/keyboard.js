@@ -17,7 +17,9 @@ document.addEventListener("keydown", (event) => {
     return;
   }
   const shortcuts = [...document.querySelectorAll("[aria-keyshortcuts]")];
-  const control = shortcuts.find((each) => each.getAttribute("aria-keyshortcuts") === key.toUpperCase());
+  const control = shortcuts.find(
+    (each) => each.getAttribute("aria-keyshortcuts") === key.toUpperCase(),
+  );
   if (!control) return;
   event.preventDefault();
   if (control.matches("button")) control.click();

@@ -9,7 +9,8 @@ import { shape } from "./outcomes.js";
 // A full bar is the most time that any listed key had left when it was first listed.
 let leftAtFirst = new Map();
 
-const idOf = ({ key, node, db, deadline_ms: deadline }) => `${key.handle} ${node} ${db} ${deadline}`;
+const idOf = ({ key, node, db, deadline_ms: deadline }) =>
+  `${key.handle} ${node} ${db} ${deadline}`;
 
 export function show({ keys, ends }) {
   const first = (each) => leftAtFirst.get(idOf(each)) ?? each.deadline_ms - now();
@@ -19,7 +20,11 @@ export function show({ keys, ends }) {
     h("span", { class: "quiet" }, `${number(keys.volatile)} with a TTL `),
     keys.dead > 0 && h("span", { class: "warning" }, `${number(keys.dead)} dead but present`),
   );
-  const empty = h("p", { class: "quiet" }, "Expired and lost keys appear here. Click one to learn why.");
+  const empty = h(
+    "p",
+    { class: "quiet" },
+    "Expired and lost keys appear here. Click one to learn why.",
+  );
   render(byId("end-list"), ends.latest.length ? endRows(ends.latest) : empty);
 }
 
@@ -27,7 +32,9 @@ export function tick({ keys }) {
   const [time, full] = [now(), Math.max(1, ...leftAtFirst.values())];
   const rows = keys.soonest.map((each) => countdown(each, each.deadline_ms - time, full));
   const more = keys.volatile - rows.length;
-  const footnote = rows.length ? more > 0 && `and ${number(more)} more` : "No key has a TTL. Send a SET with EX, or add keys.";
+  const footnote = rows.length
+    ? more > 0 && `and ${number(more)} more`
+    : "No key has a TTL. Send a SET with EX, or add keys.";
   render(byId("key-list"), rows, footnote && h("p", { key: "footnote", class: "quiet" }, footnote));
 }
 
@@ -43,9 +50,19 @@ function row(id, { key, node, db }, kind, ...cells) {
 
 /** A key is alive at its exact deadline, and dead a millisecond later. */
 function countdown(each, leftMs, fullMs) {
-  if (leftMs < 0) return row(idOf(each), each, "dead", h("b", { class: "state" }, `dead for ${span(-leftMs)}`));
-  const bar = h("span", { class: "bar" }, h("span", { style: `width: ${percent(leftMs / fullMs)}` }));
-  return row(idOf(each), each, "alive", h("span", { class: "state" }, bar, h("span", {}, span(leftMs))));
+  if (leftMs < 0)
+    return row(idOf(each), each, "dead", h("b", { class: "state" }, `dead for ${span(-leftMs)}`));
+  const bar = h(
+    "span",
+    { class: "bar" },
+    h("span", { style: `width: ${percent(leftMs / fullMs)}` }),
+  );
+  return row(
+    idOf(each),
+    each,
+    "alive",
+    h("span", { class: "state" }, bar, h("span", {}, span(leftMs))),
+  );
 }
 
 function endRows(latest) {
@@ -53,8 +70,14 @@ function endRows(latest) {
   return latest.map((end) => {
     const repeat = seen.get(end.key.handle) ?? 0;
     seen.set(end.key.handle, repeat + 1);
-    const lateness = end.lateness_ms < 0 ? `−${span(-end.lateness_ms)}` : `+${span(end.lateness_ms)}`;
-    const state = h("span", { class: "state" }, shape(end.outcome), end.why_lost || `${end.outcome} ${lateness}`);
+    const lateness =
+      end.lateness_ms < 0 ? `−${span(-end.lateness_ms)}` : `+${span(end.lateness_ms)}`;
+    const state = h(
+      "span",
+      { class: "state" },
+      shape(end.outcome),
+      end.why_lost || `${end.outcome} ${lateness}`,
+    );
     return row(`${end.key.handle} ${repeat}`, end, "gone", state);
   });
 }

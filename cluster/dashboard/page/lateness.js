@@ -12,7 +12,15 @@ export function show({ lateness: { bars, worst_ms: worst } }) {
       h(
         "li",
         { key: label, class: late && "late", title: `${number(count)} expired ${label}` },
-        h("div", {}, h("div", { style: `height: ${percent(count / (most || 1))}` }, count > 0 && h("b", {}, short(count)))),
+        h(
+          "div",
+          {},
+          h(
+            "div",
+            { style: `height: ${percent(count / (most || 1))}` },
+            count > 0 && h("b", {}, short(count)),
+          ),
+        ),
         label,
       ),
     ),

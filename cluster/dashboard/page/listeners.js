@@ -5,16 +5,21 @@ import { byId, h, onSubmit, options, render } from "./dom.js";
 import { counted, number } from "./format.js";
 
 const outcome = byId("listen-outcome");
-const HINT = "A node tells only its own subscribers. Listen on one node, and see what goes unheard.";
+const HINT =
+  "A node tells only its own subscribers. Listen on one node, and see what goes unheard.";
 
 export function show({ nodes, listeners }) {
   const single = nodes.map(({ name }) => [name, `only ${name}`]);
   render(byId("listen-node"), options([["", "every primary"], ...single]));
-  render(byId("listener-list"), listeners.length ? listeners.map(item) : h("li", { class: "quiet" }, HINT));
+  render(
+    byId("listener-list"),
+    listeners.length ? listeners.map(item) : h("li", { class: "quiet" }, HINT),
+  );
 }
 
-function item({ name, node, attached, heard, gaps }) {
-  const where = node ? `only ${node}` : counted(attached, "node");
+function item({ name, node, links, heard, gaps }) {
+  const where = node ? `only ${node}` : counted(links.length, "node");
+  const trouble = links.length ? links.find((state) => state !== "listening") : "disconnected";
   const remove = () => actInto(outcome, "unlisten", { name });
   return h(
     "li",
@@ -25,7 +30,7 @@ function item({ name, node, attached, heard, gaps }) {
       h("b", {}, name),
       ` heard ${number(heard)}`,
       h("br", {}),
-      attached ? h("span", { class: "quiet" }, where) : h("span", { class: "warning" }, "disconnected"),
+      h("span", { class: trouble ? "warning" : "quiet" }, trouble ?? where),
       gaps > 0 && h("span", { class: "quiet" }, `, ${counted(gaps, "gap")}`),
     ),
     h("button", { onclick: remove, "aria-label": `Remove ${name}` }, "Remove"),

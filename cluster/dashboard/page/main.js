@@ -15,7 +15,8 @@ import * as nodes from "./nodes.js";
 const PANELS = [clock, nodes, keys, lateness, commands, listeners, faults];
 const TICK_MS = 100;
 const RETRY_MS = 2000;
-const GONE = "The cluster has stopped, and this is the last that was seen of it. Run `shardsim up --dashboard` and open its new link.";
+const GONE =
+  "The cluster has stopped, and this is the last that was seen of it. Run “shardsim up --dashboard” and open its new link.";
 
 let view = null;
 let timer;
@@ -30,7 +31,8 @@ function tick() {
 function sayTrouble(text) {
   render(byId("trouble"), text);
   byId("trouble").toggleAttribute("hidden", !text);
-  for (const part of document.querySelectorAll("header, main")) part.toggleAttribute("inert", Boolean(text));
+  for (const part of document.querySelectorAll("header, main"))
+    part.toggleAttribute("inert", Boolean(text));
 }
 
 async function takeNext(after) {
@@ -46,14 +48,18 @@ async function takeNext(after) {
 }
 
 async function follow() {
-  for (let version = ""; ; ) {
+  for (let version = ""; ;) {
     try {
       version = await takeNext(version);
     } catch (error) {
       version = "";
       if (error.name === "AbortError") continue;
       clock.setTime(clock.now(), { running: false });
-      sayTrouble([undefined, 503].includes(error.status) ? GONE : `No view of the cluster: ${error.message}.`);
+      sayTrouble(
+        [undefined, 503].includes(error.status)
+          ? GONE
+          : `No view of the cluster: ${error.message}.`,
+      );
       await new Promise((resume) => setTimeout(resume, RETRY_MS));
     }
   }

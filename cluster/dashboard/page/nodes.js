@@ -1,6 +1,6 @@
 // A lane for each node: who it is on the left, and what became of its expiry events on the right.
 
-import { now } from "./clock.js";
+import { isTicking, now } from "./clock.js";
 import { byId, h, render } from "./dom.js";
 import { explain } from "./explain.js";
 import { counted, number, percent, short, span, stopwatch } from "./format.js";
@@ -11,33 +11,66 @@ let nowShown = "";
 
 export function show({ axis, nodes, ends, expiry }) {
   render(byId("legend"), legend(ends));
-  render(byId("lanes"), nodes.map((node) => lane(node, axis)));
+  render(
+    byId("lanes"),
+    nodes.map((node) => lane(node, axis)),
+  );
   render(byId("axis"), h("p", { class: "quiet" }, `${expiry} expiry`), h("div", {}, ticks(axis)));
 }
 
-export function tick({ axis }) {
-  const place = percent(Math.floor(share(axis, now()) * 400) / 400);
+export function tick({ axis, keys }) {
+  // While nothing counts down, the line moves with the clock's seconds, not ten times as often.
+  const isQuiet = isTicking() && !keys.volatile;
+  const place = percent(share(axis, isQuiet ? Math.ceil(now() / 1000) * 1000 : now()));
   if (place !== nowShown) byId("nodes").style.setProperty("--now", (nowShown = place));
 }
 
-function legend({ counts, unseen }) {
+function legend({ counts, unseen, missing_records: missing }) {
   const items = Object.entries(OUTCOMES)
     .filter(([outcome]) => outcome !== "queued" || counts.queued)
     .map(([outcome, title]) =>
-      h("li", { key: outcome, title }, shape(outcome), h("b", {}, number(counts[outcome])), ` ${outcome}`),
+      h(
+        "li",
+        { key: outcome, title },
+        shape(outcome),
+        h("b", {}, number(counts[outcome])),
+        ` ${outcome}`,
+      ),
     );
-  const title = "Expiries that left a node's record before the page could read them";
-  return [...items, unseen > 0 && h("li", { title }, h("b", {}, `? ${number(unseen)}`), " unknown")];
+  const gap = (text, title) => h("li", { key: title, title, class: "warning" }, text);
+  return [
+    ...items,
+    unseen > 0 &&
+      gap(`${number(unseen)} unknown`, "These left a node's record before the page read them"),
+    missing > 0 &&
+      gap(`${counted(missing, "record")} missing`, "A node's events went with its process"),
+  ];
 }
 
 function lane(node, axis) {
-  const episodes = node.episodes.map((each) => episode(each, axis));
-  const marks = node.marks.map((each) => mark(each, node, axis));
+  const hasQueued = node.marks.some(({ outcome }) => outcome === "queued");
+  const rows = Object.keys(OUTCOMES).filter((outcome) => outcome !== "queued" || hasQueued);
+  const isTall = node.role === "primary" || node.marks.length > 0;
   return h(
     "div",
-    { key: node.name, class: `lane ${node.role}`, "data-node": node.name },
+    {
+      key: node.name,
+      class: `lane ${node.role}${isTall ? " tall" : ""}`,
+      style: `--columns: ${axis.columns}; --rows: ${rows.length}`,
+      "data-node": node.name,
+    },
     card(node),
-    h("div", { class: "track", style: `--columns: ${axis.columns}` }, episodes, marks),
+    h(
+      "div",
+      { class: "track" },
+      h(
+        "div",
+        {},
+        node.episodes.map((each) => band(each, axis)),
+      ),
+      h("div", { class: "captions" }, captions(node.episodes, axis)),
+      h("div", { class: "marks" }, marks(node, rows, axis)),
+    ),
   );
 }
 
@@ -58,30 +91,54 @@ function card(node) {
   );
 }
 
-function facts({ inside, alive, health, role }) {
+function facts({ inside, alive, health, role, stranded }) {
   const warning = (text) => h("span", { class: "warning" }, text);
   const judged = health !== "ok" && warning(health);
-  if (!inside) return [warning(alive ? "not answering" : "down"), judged];
+  if (!inside) {
+    const held = stranded > 0 && h("span", {}, `${counted(stranded, "TTL")} out of reach`);
+    return [warning(alive ? "not answering" : "down"), judged, held];
+  }
   const { keys, notify, subscribers, subscriber_count: count } = inside;
   const matters = role === "primary";
-  const fact = (text, isAmiss, title) => h("span", { class: isAmiss && matters ? "warning" : "fact", title }, text);
+  const fact = (text, isAmiss, title) =>
+    h("span", { class: isAmiss && matters ? "warning" : "fact", title }, text);
   return [
     judged,
     fact(counted(keys, "key")),
     fact(`flags ${notify || "off"}`, !notify, "notify-keyspace-events"),
-    fact(counted(count, "subscriber"), !count, subscribers.map((s) => `${s.name}: ${s.state}`).join("\n")),
+    fact(
+      counted(count, "subscriber"),
+      !count,
+      subscribers.map((s) => `${s.name}: ${s.state}`).join("\n"),
+    ),
   ];
 }
 
-function mark({ at_ms: at, outcome, count, key }, node, axis) {
-  const column = Math.floor((at - axis.start_ms) / axis.step_ms);
-  const title = `${number(count)} ${outcome} on ${node.name} from T+${span(at)}: ${key.label}${count > 1 ? " and others" : ""}`;
+/** A mark is at the time of its column's first event, or as much earlier as its neighbour needs. */
+function marks(node, rows, axis) {
+  const nextAt = {};
+  const placed = node.marks.toReversed().map((each) => {
+    const at = Math.min(each.at_ms, (nextAt[each.outcome] ?? Infinity) - axis.step_ms);
+    nextAt[each.outcome] = at;
+    return mark(
+      each,
+      node,
+      axis,
+      `left: ${percent(share(axis, at))}; --row: ${rows.indexOf(each.outcome)}`,
+    );
+  });
+  return placed.reverse();
+}
+
+function mark({ at_ms: at, outcome, count, key }, node, axis, style) {
+  const who = count > 1 ? `${key.label} and others` : key.label;
+  const title = `${number(count)} ${outcome} on ${node.name} from T+${span(at)}: ${who}`;
   return h(
     "button",
     {
-      key: `${outcome} ${axis.start_ms + column * axis.step_ms}`,
+      key: `${outcome} ${Math.floor(at / axis.step_ms)}`,
       class: `mark ${outcome}`,
-      style: `left: ${percent(column / axis.columns)}`,
+      style,
       tabindex: -1,
       title,
       "aria-label": title,
@@ -92,13 +149,22 @@ function mark({ at_ms: at, outcome, count, key }, node, axis) {
   );
 }
 
-function episode({ label, from_ms: from, to_ms: to }, axis) {
+function band({ from_ms: from, to_ms: to }, axis) {
   const left = percent(share(axis, from));
   const right = to === null ? "var(--now)" : percent(share(axis, to));
-  const style = `left: ${left}; width: calc(${right} - ${left})`;
-  const title = `${label} at T+${span(from)}`;
-  const side = share(axis, from) > 0.75 ? "leftward" : "";
-  return h("div", { class: `episode ${side}`, style, title }, h("span", {}, label));
+  return h("div", { class: "episode", style: `left: ${left}; width: calc(${right} - ${left})` });
+}
+
+/** Each is as wide as the way to the next, so a crowded one moves aside instead of overlapping. */
+function captions(episodes, axis) {
+  const starts = [0, ...episodes.map((each) => Math.max(0, share(axis, each.from_ms))), 1];
+  return [null, ...episodes].map((each, place) =>
+    h(
+      "div",
+      { style: `flex-basis: ${percent(starts[place + 1] - starts[place])}` },
+      each && h("span", { title: `${each.label} at T+${span(each.from_ms)}` }, each.label),
+    ),
+  );
 }
 
 function ticks(axis) {
@@ -106,7 +172,9 @@ function ticks(axis) {
   for (let column = 0; column < axis.columns; column += 1) {
     const ms = axis.start_ms + column * axis.step_ms;
     if ((ms / axis.step_ms) % 2 === 0) {
-      labels.push(h("span", { style: `left: ${percent(column / axis.columns)}` }, tickLabel(ms, axis)));
+      labels.push(
+        h("span", { style: `left: ${percent(column / axis.columns)}` }, tickLabel(ms, axis)),
+      );
     }
   }
   return labels;
