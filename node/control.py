@@ -108,11 +108,13 @@ def _step_until(node: Node, step_once: Callable[[], bool]) -> Waiting:
     node.stepping = True
     try:
         done = False
+        # Their buffer limits must trip at the same tick, however the span is cut.
+        stalled = [c for c in node.clients.subscribers() if c.stalled]
         while not done:
             enough = node.record.next_serial + _WORK_BETWEEN_FLUSHES
             for _ in range(_WORK_BETWEEN_FLUSHES):
                 done = step_once()
-                if done or node.record.next_serial >= enough:
+                if done or node.record.next_serial >= enough or any(c.out for c in stalled):
                     break
             node.flush()
             yield from _wait_for_readers(node)
@@ -200,6 +202,7 @@ def pause(node: Node, paused: bool, clock: list[Any]) -> None:
     if not paused:
         node.set_time(max(node.time, node.clock.now(node.host.real_ms())))
     node.note("paused" if paused else "unpaused")
+    node.work()
 
 
 @operation

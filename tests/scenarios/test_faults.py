@@ -49,6 +49,20 @@ def test_a_stalled_subscriber_gets_everything_afterwards(start, wire, cleanup):
     assert (ear.heard(), states(sim)) == ([("expired", "b")], [["written"]])
 
 
+def test_the_hard_buffer_limit_trips_at_the_same_event_however_time_moves(start, wire, cleanup):
+    def fates(step):
+        sim = start(shards=1, redis={"client-output-buffer-limit": "pubsub 500 0 0"})
+        cleanup(Ear(sim.nodes[0]))
+        router = wire(sim)
+        for seconds in range(1, 20):
+            router.must(["SET", f"k{seconds}", 1, "EX", seconds])
+        sim.subscribers_stalled()
+        sim.advance(20, step=step)
+        return states(sim)
+
+    assert fates(None) == fates(1) == [["lost"]] * 7 + [[]] * 12
+
+
 def test_the_soft_buffer_limit_counts_real_seconds(start, wire, cleanup):
     sim = start(shards=1, redis={"client-output-buffer-limit": "pubsub 0 10 1"})
     ear = cleanup(Ear(sim.nodes[0]))
