@@ -114,6 +114,7 @@ class Lockstep:
 
     def _forget(self, keys):
         self._on_each(["DEL", *keys])
+        self._on_each("UNWATCH")  # a watch may have broken on only some of the servers
         self._twin.take_events()
 
     def _read_at_once(self, name, wire):
