@@ -98,14 +98,14 @@ def dead_keys(node: Node, limit: int, now: int) -> dict[str, Any]:
     return {"count": sum(counts.values()), "keys": keys}
 
 
-def last_deadline(node: Node, keys: list[bytes] | None) -> int | None:
-    """Among `keys`, or among all."""
+def last_deadline(node: Node, keys: list[bytes] | None) -> int:
+    """Among `keys`, or among all; 0 if none has one."""
     deadlines = (
         db.deadlines.get(key, 0)
         for db in node.databases.values()
         for key in (db.deadlines if keys is None else keys)
     )
-    return max(deadlines, default=0) or None
+    return max(deadlines, default=0)
 
 
 def summary(node: Node) -> dict[str, Any]:

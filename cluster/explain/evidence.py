@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from ...node.protocol.slots import key_slot
 from ...node.record import DROPPED
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from ..options import Options
 
 _STOPS = ("crashed", "stopped", "removed")
+_ITEMS_BETWEEN_BREAKS = 5000
+_RECENT_ENTRIES = 300
+_T = TypeVar("_T")
 
 
 class Step(NamedTuple):
@@ -76,6 +79,7 @@ class Evidence:
     copies: dict[bytes, list[Copy]] = field(default_factory=dict)
     summaries: dict[str, dict[str, Any]] = field(default_factory=dict)
     renamed_to: dict[tuple[int, int], bytes] = field(default_factory=dict)  # by life and serial
+    recent_keys: list[bytes] = field(default_factory=list)  # only if a key was never seen
 
     def owner(self, key: bytes) -> Member:
         return self.topology.owner(key_slot(key))
@@ -130,6 +134,14 @@ def steps_of(life: Life, *parts: str) -> list[Step]:
     return [Step(life, *by_serial[serial]) for serial in sorted(by_serial)]
 
 
+async def with_breaks(co: Coordinator, items: Iterable[_T]) -> AsyncIterator[_T]:
+    """`items`, letting the router serve its clients now and then."""
+    for number, item in enumerate(items, 1):
+        yield item
+        if not number % _ITEMS_BETWEEN_BREAKS:
+            await co.pause(0)
+
+
 async def survey(co: Coordinator, **filters: Any) -> Evidence:
     """The cluster's past, with the entries that pass `filters`."""
     now = co.now
@@ -171,6 +183,9 @@ async def collect(co: Coordinator, keys: Sequence[bytes]) -> Evidence:
             for place, life in enumerate(lives)
             for entry in life.entries
         }
+    if not all(evidence.steps.values()):
+        lives = await records.gather(co, notes=False, limit=_RECENT_ENTRIES)
+        evidence.recent_keys = list({entry[3]: None for life in lives for entry in life.entries})
     summaries = await co.ask_all(co.members(), "summary")
     evidence.summaries = {member.name: summary for member, summary in summaries.items()}
     return evidence

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..coordinator import records
 from ..display import to_json
+from .evidence import with_breaks
 
 if TYPE_CHECKING:
     from ..coordinator.core import Coordinator
@@ -53,4 +54,4 @@ async def json_lines(co: Coordinator) -> str:
         "seed": co.options.seed,
         "lives": lives,
     }
-    return "\n".join(map(to_json, [header, *lines]))
+    return "\n".join([to_json(each) async for each in with_breaks(co, [header, *lines])])

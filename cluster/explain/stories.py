@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from difflib import get_close_matches
 from itertools import pairwise
 from typing import Any
 
@@ -384,6 +385,13 @@ def _lost_with_node(finding: Finding, step: Step) -> Story:
     return [_gone_line(finding, step, "was lost"), cause, cure]
 
 
+def _similar_name(finding: Finding) -> str:
+    names = {shown(key): key for key in finding.evidence.recent_keys}
+    similar = [name for name, key in names.items() if key.endswith(b":" + finding.key)]
+    similar = similar or get_close_matches(shown(finding.key), names, n=1, cutoff=0.8)
+    return f"There has been a key named {similar[0]}." if similar else ""
+
+
 def _unknown(finding: Finding) -> Story:
     evidence, gap, name = finding.evidence, finding.gap, shown(finding.key)
     if gap is None and evidence.steps[finding.key]:
@@ -392,6 +400,7 @@ def _unknown(finding: Finding) -> Story:
         return [
             f"{name} is on no primary, and none has seen it since the start or the last reset.",
             "Check its spelling and prefix, and that the application writes to this cluster.",
+            _similar_name(finding),
         ]
     if gap.record:
         cause = (

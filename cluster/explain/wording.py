@@ -59,7 +59,7 @@ def with_stories(headline: str, told: list[dict[str, Any]], total: int) -> str:
 
 
 def losses_text(found: dict[str, Any], to: str | None = None) -> str:
-    """An answer of `losses` for people. Empty if all is well."""
+    """An answer of `losses` for people."""
     lost, overdue = found["lost"], found["overdue"]
     lines = []
     if lost:
@@ -69,4 +69,5 @@ def losses_text(found: dict[str, Any], to: str | None = None) -> str:
         lines.append(f"{counted(overdue, 'key is', 'keys are')} overdue.")
     if found["doubts"]:
         lines += ["The record has a gap, so a loss cannot be ruled out.", *found["doubts"]]
-    return with_stories(" ".join(lines), found["keys"], lost + overdue) if lines else ""
+    headline = " ".join(lines) or "Nothing was lost, and nothing is overdue."
+    return with_stories(headline, found["keys"], lost + overdue)

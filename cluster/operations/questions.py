@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _STORIES_IN_A_FAILURE = 5
 _READER_PATIENCE_SECONDS = 2
+_LOOKS_AT_A_MOVING_TARGET = 3
 
 
 async def _until_clear(
@@ -73,6 +74,7 @@ async def wait_subscribed(
 
     NAME counts only the subscriber of that name. TIMEOUT is real time, 5s unless given.
     """
+    channel = None if channel == b"expired" else channel
 
     async def look() -> str:
         wanted = nodes or [m for m in co.topology.primaries() if m.process] or co.members()
@@ -92,7 +94,15 @@ async def wait_subscribed(
             f" on {listed(missing)}."
         ]
         if ready := [member.name for member in wanted if member.name not in missing]:
-            lines.append(f"There is such a subscription on {listed(ready)}.")
+            lines.append(
+                f"There is such a subscription on {listed(ready)}, but events stay on the node"
+                " that raised them."
+            )
+        elif not any(missing.values()):
+            lines.append(
+                "Subscriptions go to each node, not to the router. A consumer on the waiting"
+                " thread's event loop needs wait_subscribed_async()."
+            )
         for node, present in missing.items():
             lines += [f"{node} is down."] if present is None else []
             lines += [_what_it_hears(node, each) for each in (present or [])[:3]]
@@ -134,7 +144,7 @@ async def assert_delivered(
     async def look() -> str:
         evidence = await looking.collect(co, distinct)
         findings = (verdicts.judge(evidence, key, db, to) for key in distinct)
-        failed = [finding for finding in findings if not passes(finding)]
+        failed = [each async for each in looking.with_breaks(co, findings) if not passes(each)]
         if not failed:
             return ""
         headline = (
@@ -156,6 +166,15 @@ async def losses(co: Coordinator, *, to: str | None = None, limit: int = 10) -> 
 
     With TO, an event that only other subscribers got counts as lost.
     """
+    for _ in range(_LOOKS_AT_A_MOVING_TARGET):
+        found, moved_on = await _count_losses(co, to, limit)
+        if not moved_on:
+            break
+    return found | {"story": losses_text(found, to)}
+
+
+async def _count_losses(co: Coordinator, to: str | None, limit: int) -> tuple[dict[str, Any], bool]:
+    """The answer, and whether a key that it counts as overdue has gone since, as the clock ran."""
     # Overdue keys come first: one that goes between the two looks is seen twice, not never.
     overdue, some_overdue = await looking.overdue_keys(co, limit)
     evidence = await looking.survey(co, entries=False)
@@ -173,13 +192,14 @@ async def losses(co: Coordinator, *, to: str | None = None, limit: int = 10) -> 
             for step, place in zip(some_lost, places, strict=True)
         ]
         findings += [verdicts.judge(evidence, key, db, to) for db, key in some_overdue]
-    return {
+    found = {
         "expired": account.expired,
         "lost": len(account.lost) + account.unlisted,
         "overdue": overdue,
         "doubts": account.doubts,
         "keys": [stories.describe(finding) for finding in findings],
     }
+    return found, any(finding.copy is None for finding in findings[len(some_lost) :])
 
 
 @operation(locks=False)
@@ -193,8 +213,8 @@ async def assert_nothing_lost(
 
     async def look() -> str:
         found = await losses(co, to=to, limit=_STORIES_IN_A_FAILURE)
-        if complaint := losses_text(found, to):
-            return complaint
+        if found["lost"] or found["overdue"] or found["doubts"]:
+            return str(found["story"])
         if found["expired"]:
             return ""
         return (

@@ -46,7 +46,7 @@ async def inspect(co: Coordinator, nodes: list[Member] | None = None) -> dict[st
 
 
 @operation()
-async def last_deadline(co: Coordinator, *keys: bytes) -> int | None:
-    """The latest deadline of these keys, or of all keys, in milliseconds since 1970."""
+async def last_deadline(co: Coordinator, *keys: bytes) -> int:
+    """The latest deadline of these keys, or of all keys, in milliseconds since 1970; 0 if none."""
     found = await co.ask_all(co.topology.primaries(), "last_deadline", keys=list(keys) or None)
-    return max(filter(None, found.values()), default=None)
+    return int(max(found.values(), default=0))

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from ...client.errors import ShardsimError
 from ..display import printable, printable_lines
 from ..durations import seconds_text
-from ..explain.wording import counted, losses_text
+from ..explain.wording import counted
 from ..options import Options
 from .reuse import SharedCluster
 
@@ -28,11 +28,9 @@ def describe_failure(cluster: SharedCluster, already_said: str) -> str:
         return f"{heading}\nThe cluster could not be asked what happened: {printable(str(error))}"
     elapsed = seconds_text(clock["now_ms"] - clock["started_at_ms"])
     state = f"The clock is {clock['state']} at T+{elapsed}, and {counted(found['expired'], 'key')}"
+    losses = found["story"]
     if all(each["story"].partition("\n")[0] in already_said for each in found["keys"]):
-        losses = losses_text(found).partition("\n")[0]
-    else:
-        losses = losses_text(found)
-    losses = losses or "Nothing was lost, and nothing is overdue."
+        losses = losses.partition("\n")[0]
     return printable_lines(f"{heading}\n{state} expired. {losses}")
 
 

@@ -23,6 +23,9 @@ class SharedCluster(Cluster):
         self.wall_clock: WallClock | None = None
         super().__init__(**self.baseline.as_dict())
 
+    def __repr__(self) -> str:
+        return "<shardsim Cluster>"
+
     def reset(self, **options: Any) -> None:
         wanted = self.baseline.changed(options).checked()
         super().reset(**wanted.as_dict())

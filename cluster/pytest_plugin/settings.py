@@ -31,7 +31,10 @@ def read_settings(root: Path, markers: Sequence[Marker]) -> Settings:
 def _project_settings(root: Path) -> Settings:
     path = root / "pyproject.toml"
     table = read_config(path).get("tool", {}).get("shardsim", {}) if path.is_file() else {}
-    return _changed(Settings(Options(), False), table, root, "[tool.shardsim] in pyproject.toml")
+    source = "[tool.shardsim] in pyproject.toml"
+    if not isinstance(table, dict):
+        raise ConfigError(f"{source} must be a table of options")
+    return _changed(Settings(Options(), False), table, root, source)
 
 
 def _changed(settings: Settings, table: Mapping[str, Any], root: Path, source: str) -> Settings:

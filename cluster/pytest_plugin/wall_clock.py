@@ -40,7 +40,7 @@ class WallClock:
             if operation == "advance" and arguments:
                 return self._advance(control, *arguments, **options)
             if operation == "advance-until-expired":
-                deadline = control("last-deadline", *arguments) or 0
+                deadline = control("last-deadline", *arguments)
                 self._go_to(max(deadline + 1, control("now")))
             elif options.get("speed") is not None:
                 _check_speed(to_speed(options["speed"]))

@@ -57,10 +57,11 @@ def test_a_wait_says_what_is_missing(sim, naive):
         sim.wait_subscribed(timeout=0.01)
     assert str(caught.value).splitlines() == [
         "After 0.01s, nobody is subscribed to __keyevent@0__:expired on node-1 and node-2.",
-        "There is such a subscription on node-0.",
+        "There is such a subscription on node-0, but events stay on the node that raised them.",
         'On node-1, "worker" listens to __keyevent@0__:expire.',
     ]
     sim.wait_subscribed(nodes=sim.owner("b"), timeout=0)
+    sim.wait_subscribed("expired", nodes=sim.owner("b"), timeout=0)
     sim.wait_subscribed("__keyevent@0__:expire", nodes=["node-1"], timeout=0)
 
 

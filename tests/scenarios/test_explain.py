@@ -89,6 +89,13 @@ def test_the_command_that_cleared_a_ttl_is_named(sim, db, told, command, phrase)
     told("b", "no-ttl", phrase)
 
 
+def test_a_name_that_was_never_seen_leads_to_a_similar_one(db, told):
+    db.set("myapp:production:hold:1", "v")
+    told("hold:1", "unknown", "a key named myapp:production:hold:1")
+    told("myapp:production:Hold:1", "unknown", "a key named myapp:production:hold:1")
+    assert "a key named" not in told("cart", "unknown").story
+
+
 def test_only_the_latest_life_counts(sim, db, naive, told):
     naive()
     expire(sim, db, "b")
