@@ -1,11 +1,11 @@
 """ZeroMQ clients of a shardsim cluster."""
 
+from ..node.protocol.errors import ShardsimError
 from .client import Client, Pipeline
 from .errors import (
     ConnectionLostError,
     ReplyTimeoutError,
     ResponseError,
-    ShardsimError,
     WatchError,
 )
 from .events import Event, Gap

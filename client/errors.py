@@ -1,8 +1,6 @@
 """What `Client` and `Subscriber` raise."""
 
-
-class ShardsimError(Exception):
-    """The base of every error that shardsim raises."""
+from ..node.protocol.errors import ShardsimError
 
 
 class ResponseError(ShardsimError):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from ..client.errors import ShardsimError
+from ..node.protocol.errors import ShardsimError
 
 
 class ConfigError(ShardsimError, ValueError):

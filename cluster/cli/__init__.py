@@ -10,7 +10,7 @@ import sys
 
 import click
 
-from ...client.errors import ShardsimError
+from ...node.protocol.errors import ShardsimError
 from ..display import printable_lines
 
 _SHARED = {"__init__", "__main__", "common", "operations"}
