@@ -9,6 +9,7 @@ from .connection import Connection
 from .keyspace import Keyspace
 from .protocol.integers import INT64_MAX
 from .protocol.replies import Reply, ReplyError, syntax_error
+from .protocol.reply_size import check_strings
 from .scan import parse_cursor, parse_scan
 from .values.base import Collection
 from .values.hash import Hash
@@ -64,8 +65,11 @@ def pick_names(table: Table[Any], count: int, random: Random) -> list[bytes]:
     if -count > MAX_REPEATED_PICKS:
         raise ReplyError(f"ERR count is beyond shardsim's limit, {MAX_REPEATED_PICKS} random picks")
     if -count > len(table):
-        return random.choices(list(table.entries), k=-count)
-    return [table.pick(random) for _ in range(-count)]
+        names = random.choices(list(table.entries), k=-count)
+    else:
+        names = [table.pick(random) for _ in range(-count)]
+    check_strings(names)
+    return names
 
 
 def scan_step(

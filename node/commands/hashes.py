@@ -14,6 +14,7 @@ from ..long_double import add_long_doubles, is_infinite, parse_long_double
 from ..notifications import HASH
 from ..protocol.integers import INT64_MAX, INT64_MIN
 from ..protocol.replies import Reply, ReplyError, wrong_arity
+from ..protocol.reply_size import check_strings
 from ..values.hash import Hash
 from ..values.table import Table
 
@@ -141,7 +142,9 @@ def hget(c: Connection, key: bytes, field: bytes) -> Reply:
 
 @command("HMGET", -3, "readonly fast", ONE_KEY)
 def hmget(c: Connection, key: bytes, *fields: bytes) -> Reply:
-    return _values(c, key, c.db.read_as(key, Hash), *fields)
+    values = _values(c, key, c.db.read_as(key, Hash), *fields)
+    check_strings(values)
+    return values
 
 
 @command("HEXISTS", 3, "readonly fast", ONE_KEY)
@@ -184,6 +187,8 @@ def hrandfield(c: Connection, key: bytes, count: bytes | None = None, *options: 
     if not table:
         return []
     fields = pick_names(table, wanted, c.node.random)
+    if with_values and wanted < 0:
+        check_strings([table.entries[field] for field in fields])
     return paired(c, ((field, table.entries[field]) for field in fields)) if with_values else fields
 
 

@@ -8,6 +8,7 @@ from ..command_table import Command, command
 from ..connection import Connection
 from ..glob import matcher
 from ..protocol.replies import Reply, ReplyError, SetReply, syntax_error, text
+from ..protocol.reply_size import collect
 from .help import declare_help
 
 _FLAGS = "loading stale"
@@ -65,7 +66,7 @@ def count(c: Connection) -> Reply:
 def info(c: Connection, *names: bytes) -> Reply:
     if not names:
         return all_commands(c)
-    return [_entry(found) if (found := _named(c, name)) else None for name in names]
+    return collect(_entry(found) if (found := _named(c, name)) else None for name in names)
 
 
 @command("COMMAND DOCS", -2, _FLAGS)

@@ -15,6 +15,7 @@ from ..keyspace import Keyspace
 from ..notifications import LIST
 from ..protocol.integers import INT64_MAX
 from ..protocol.replies import Reply, ReplyError, syntax_error, text, wrong_type
+from ..protocol.reply_size import collect
 from ..protocol.slots import key_slot
 from ..values.hash import Hash
 from ..values.list import List
@@ -138,7 +139,8 @@ def _sort(c: Connection, key: bytes, words: Sequence[bytes], may_store: bool) ->
     db = c.db
     options = _parse(c, key, words, may_store)
     patterns = options.gets or [b"#"]
-    found = [_look_up(db, get, element) for element in _select(c, key, options) for get in patterns]
+    elements = _select(c, key, options)
+    found = collect(_look_up(db, get, element) for element in elements for get in patterns)
     if options.store is None:
         c.node.effects = []
         return found

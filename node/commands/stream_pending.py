@@ -7,6 +7,7 @@ from ..command_table import ONE_KEY, command
 from ..connection import Connection
 from ..protocol.integers import INT64_MAX
 from ..protocol.replies import NULL_ARRAY, Reply, ReplyError, syntax_error, wrong_type
+from ..protocol.reply_size import check_repeats
 from ..values.stream import Stream
 from ..values.stream_groups import Group, incremented
 from ..values.stream_ids import format_id, parse_id
@@ -87,6 +88,7 @@ def xclaim(
     stream, group = require_group(c.db.read_as(key, Stream), key, group_name)
     min_idle_ms = max(to_int(min_idle, "ERR Invalid min-idle-time argument for XCLAIM"), 0)
     ids = [to_id(raw) for raw in takewhile(lambda raw: parse_id(raw) is not None, rest)]
+    check_repeats(ids)
     now = delivered_at = c.node.now
     flags = set()
     retry_count, last_id = -1, 0

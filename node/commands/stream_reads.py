@@ -9,6 +9,7 @@ from ..blocking import Blocked
 from ..command_table import command
 from ..connection import Connection
 from ..protocol.replies import NULL_ARRAY, Reply, ReplyError, syntax_error
+from ..protocol.reply_size import check_repeats
 from ..values.stream import Stream
 from ..values.stream_groups import Consumer, Group, incremented
 from ..values.stream_ids import MAX_ID, format_id
@@ -69,6 +70,7 @@ def _parse(c: Connection, words: tuple[bytes, ...], in_group: bool) -> _Request:
             f"for each stream key an ID or '{'>' if in_group else '$'}' must be specified."
         )
     request.keys, request.raw_ids = rest[: len(rest) // 2], rest[len(rest) // 2 :]
+    check_repeats(request.keys)
     return request
 
 

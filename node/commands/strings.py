@@ -9,6 +9,7 @@ from ..long_double import LongDouble, add_long_doubles, parse_long_double
 from ..notifications import GENERIC, STRING
 from ..protocol.integers import INT64_MAX, INT64_MIN
 from ..protocol.replies import Reply, ReplyError, syntax_error, wrong_arity
+from ..protocol.reply_size import check_strings
 from ..subsequence import common_runs
 from ..values.base import Collection
 from ..values.string import as_buffer, as_string, clamp_range, editable
@@ -123,7 +124,8 @@ def get(c: Connection, key: bytes) -> Reply:
 
 @command("MGET", -2, "readonly fast", ALL_KEYS)
 def mget(c: Connection, *keys: bytes) -> Reply:
-    values = map(c.db.read, keys)
+    values = list(map(c.db.read, keys))
+    check_strings(values)
     return [bytes(value) if isinstance(value, bytes | bytearray) else None for value in values]
 
 

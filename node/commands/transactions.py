@@ -1,9 +1,12 @@
 """MULTI, EXEC and WATCH. The dispatcher does the queueing."""
 
+from collections import deque
+
 from .. import dispatch
 from ..command_table import ALL_KEYS, command
 from ..connection import Connection
 from ..protocol.replies import NULL_ARRAY, Reply, ReplyError
+from ..protocol.reply_size import collect
 
 _FLAGS = "noscript loading stale fast allow_busy"
 
@@ -29,8 +32,12 @@ def exec_(c: Connection) -> Reply:
     if broken:
         return NULL_ARRAY
     may_block, c.may_block = c.may_block, False
+    replies = (dispatch.call(c, queued_command, argv) for queued_command, argv in queued)
     try:
-        return [dispatch.call(c, queued_command, argv) for queued_command, argv in queued]
+        return collect(replies)
+    except ReplyError as error:
+        deque(replies, maxlen=0)  # the rest must still run
+        return ReplyError(f"{error.message}; the whole transaction has run")
     finally:
         c.may_block = may_block
 
