@@ -1,5 +1,6 @@
 """One explicit connection over ZeroMQ, to the router or to a node. Use it from one thread."""
 
+import re
 import socket
 from collections.abc import Iterable
 from time import monotonic
@@ -35,8 +36,9 @@ def split_endpoint(endpoint: str) -> tuple[str, str | None]:
     """The ZeroMQ address and the password of `tcp://[:password@]host:port`."""
     parts = urlsplit(endpoint)
     if parts.scheme != "tcp" or not parts.hostname or not parts.port:
+        without_password = re.sub(r"(?s)(://|^)(?!\w+://).*@", r"\1", endpoint)
         raise ValueError(
-            f"{endpoint!r} is not a ZeroMQ endpoint such as tcp://127.0.0.1:5555; "
+            f"{without_password!r} is not a ZeroMQ endpoint such as tcp://127.0.0.1:5555; "
             "pass `sim.endpoint` or the value of SHARDSIM_ENDPOINT"
         )
     return f"tcp://{parts.hostname}:{parts.port}", parts.password and unquote(parts.password)

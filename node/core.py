@@ -45,6 +45,7 @@ class Boot:
     generation: int = 0
     seed: int = 0
     standalone: bool = True
+    beyond_loopback: bool = False
     expiry: str = "hybrid"
     record_size: int = 100_000
     node_timeout_ms: int = 15_000

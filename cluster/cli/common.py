@@ -36,6 +36,8 @@ def launch_options(function: _Function) -> _Function:
             shape = {"is_flag": True, "default": None}
         elif option.name == "redis":
             shape = {"multiple": True, "metavar": "[NODE:]NAME=VALUE"}
+        elif option.name == "password":  # other users can read a process's arguments
+            shape |= {"envvar": "SHARDSIM_PASSWORD", "show_envvar": True}
         flag = "--" + option.name.replace("_", "-")
         decorated = click.option(flag, help=option.metadata["about"], **shape)(decorated)
     return decorated

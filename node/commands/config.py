@@ -68,6 +68,8 @@ def config_set(c: Connection, *pairs: bytes) -> Reply:
             changes[setting] = c.node.settings.parsed(setting, from_raw(raw))
         except ValueError as reason:
             raise _refusal(name, reason) from None
+    if changes.get("requirepass") == "" and c.node.boot.beyond_loopback:
+        raise _refusal("requirepass", "shardsim needs a password to listen beyond loopback")
     c.node.settings.update(changes)
     c.node.refresh()
     if "maxmemory" in changes and c.may_block:  # Redis does not wait for the next command
