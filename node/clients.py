@@ -82,9 +82,7 @@ class Clients:
         if self._uncounted_bytes < _GROWTH_BETWEEN_COUNTS_BYTES:
             return
         self._uncounted_bytes = 0
-        held = {
-            c: c.input_bytes + c.backlog_bytes + sum(map(len, c.out)) for c in self.by_id.values()
-        }
+        held = {c: c.held_bytes for c in self.by_id.values()}
         excess = sum(held.values()) - MAX_CLIENT_MEMORY_BYTES
         while excess > 0:
             largest = max(held, key=held.__getitem__)

@@ -140,6 +140,10 @@ class Connection:
     def input_bytes(self) -> int:
         return self.link.input_bytes + self.transaction_bytes if self.link else 0
 
+    @property
+    def held_bytes(self) -> int:
+        return self.input_bytes + self.backlog_bytes + sum(map(len, self.out))
+
     # Output
 
     def send(self, data: bytes) -> None:

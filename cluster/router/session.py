@@ -61,7 +61,7 @@ class Router:
         self.front.settings = Settings({"requirepass": options.shared_password, **limits})
         for session in list(self.front.clients.by_id.values()):
             assert isinstance(session, RouterSession)
-            if session.controlling:
+            if session.controlling or session.only_controls:
                 session.leave_nodes()
             else:
                 session.close("the cluster was reset")
@@ -72,6 +72,7 @@ class RouterSession(Connection):
         super().__init__(router.front, link)
         self.co = router.co
         self.controlling = False  # in a SIM operation, so a reset leaves it open for the answer
+        self.only_controls = True  # so a reset has nothing to undo, and must not cut a call short
         self.selected_db = b"0"
         self.watched_on: dict[int, Upstream] = {}  # by slot
         self.upstreams: dict[str, Upstream] = {}
@@ -90,7 +91,13 @@ class RouterSession(Connection):
     def waiting(self) -> bool:
         return self._blocking
 
+    @property
+    def held_bytes(self) -> int:
+        return super().held_bytes + sum(each.partial_bytes for each in self.upstreams.values())
+
     def receive(self, commands: list[list[bytes]]) -> None:
+        if self.only_controls:
+            self.only_controls = all(argv[0].upper() in (b"SIM", b"AUTH") for argv in commands)
         self.queue.extend(commands)
         self._task = self.co.start(self._serve())
 
@@ -206,9 +213,8 @@ class RouterSession(Connection):
                 raise ReplyError(f"CLUSTERDOWN {member.name} is down")
             greeting = [[b"HELLO", b"2"]] if self.resp == 2 else []
             greeting += [[b"SELECT", self.selected_db]] if self.selected_db != b"0" else []
-            upstream = Upstream(
-                member.process, member.generation, self.co.processes.secret, greeting
-            )
+            secret, grew = self.co.processes.secret, self.node.clients.grew
+            upstream = Upstream(member.process, member.generation, secret, greeting, grew)
             self.upstreams[member.name] = upstream
         return upstream
 

@@ -6,6 +6,7 @@ back, rather than filling the router.
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from ...node.protocol import messages
@@ -13,16 +14,26 @@ from ...node.protocol.messages import ACK, CALL, CLOSE, CLOSED, DATA, OPEN, UNKN
 from ...node.protocol.replies import Reply, ReplyError
 from ..coordinator.processes import NodeProcess
 
+_KEPT_BUFFER_BYTES = 64 * 1024
+
 
 class Upstream:
     def __init__(
-        self, process: NodeProcess, generation: int, secret: str, greeting: list[list[bytes]]
+        self,
+        process: NodeProcess,
+        generation: int,
+        secret: str,
+        greeting: list[list[bytes]],
+        grew: Callable[[int], None],
     ) -> None:
         self.process = process
         self.replies: deque[Reply] = deque()
         self.failure: ReplyError | None = None
         self._number = next(process.numbers)
         self._reader = messages.reply_reader()
+        self._fed_bytes = 0  # to this reader
+        self.partial_bytes = 0  # of a reply that is not whole yet
+        self._grew = grew
         self._received_bytes = self._acknowledged_bytes = 0
         self._to_skip = 0
         self._arrival: asyncio.Future[None] | None = None
@@ -61,15 +72,28 @@ class Upstream:
 
     def hear(self, kind: int, *details: Any) -> None:
         if kind == DATA:
-            self._received_bytes += len(details[0])
-            self._reader.feed(details[0])
-            self.replies.extend(self._reader)
+            self._read(details[0])
             while self._to_skip and self.replies:
                 self._to_skip -= 1
                 self.replies.popleft()
             self._wake()
         elif kind in (CLOSED, UNKNOWN):
             self.end(f"closed the router's connection ({details[0] if kind == CLOSED else 'gone'})")
+
+    def _read(self, data: bytes) -> None:
+        reader = self._reader
+        whole_bytes = self._fed_bytes - self.partial_bytes
+        self._received_bytes += len(data)
+        self._fed_bytes += len(data)
+        reader.feed(data)
+        for reply in reader:
+            self.replies.append(reply)
+            whole_bytes = reader.tell()
+        self.partial_bytes = self._fed_bytes - whole_bytes
+        if self.partial_bytes:
+            self._grew(len(data))
+        elif self._fed_bytes > _KEPT_BUFFER_BYTES:  # a reader's buffer never shrinks
+            self._reader, self._fed_bytes = messages.reply_reader(), 0
 
     def end(self, reason: str) -> None:
         self.process.forwarded.pop(self._number, None)

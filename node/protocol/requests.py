@@ -5,6 +5,8 @@ encodes back to the very bytes that came in; all else goes through the rules bel
 """
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 from hiredis import Reader, pack_command
 
@@ -19,6 +21,8 @@ COMMAND_OVERHEAD_BYTES = 128
 _BATCH_COMMANDS = 1024
 _UNAUTHENTICATED_ARGUMENTS = 10
 _UNAUTHENTICATED_BULK_BYTES = 16384
+
+_pack: Callable[[Any], bytes] = pack_command  # its stub allows only one argument
 
 # hiredis allocates an aggregate as soon as it has read the count.
 _LARGE_COUNT = re.compile(rb"[*%~>|][0-9]{4}")
@@ -70,7 +74,7 @@ class RequestParser:
         self._argument_bytes = 0
         self._missing = 0  # arguments that the current command still lacks
         self._bulk_length = -1
-        self._reader = Reader()
+        self._reader: Any = Reader()
 
     @property
     def pending_bytes(self) -> int:
@@ -107,7 +111,7 @@ class RequestParser:
         try:
             self._reader.feed(data)
             commands: list[list[bytes]] = list(iter(self._reader.gets, False))
-            encoded = b"".join(map(pack_command, map(tuple, commands))) if all(commands) else b""
+            encoded = b"".join(map(_pack, map(tuple, commands))) if all(commands) else b""
         except Exception:  # whatever hiredis dislikes, the rules below find Redis's words for
             encoded = b""
         if encoded != data:
