@@ -1,0 +1,35 @@
+"""A raw caller of a ZeroMQ door, which sends whatever it is given."""
+
+import msgpack
+import zmq
+
+from shardsim.client.link import split_endpoint
+from shardsim.node.protocol.messages import CALL, OPEN, pack
+from tests.support.wire import arguments
+
+
+class Dealer:
+    def __init__(self, endpoint):
+        self.socket = zmq.Context.instance().socket(zmq.DEALER)
+        self.socket.linger = 0
+        self.socket.rcvhwm = 1  # so that what it does not read stays with the door
+        self.socket.rcvtimeo = self.socket.sndtimeo = 20_000
+        self.socket.connect(split_endpoint(endpoint)[0])
+
+    def send(self, *message):
+        self.socket.send(pack(list(message)))
+
+    def open(self, link=0):
+        self.send(OPEN, link, None)
+
+    def call(self, *commands, link=0):
+        self.send(CALL, link, list(map(arguments, commands)))
+
+    def read(self):
+        return msgpack.unpackb(self.socket.recv())
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.socket.close()
