@@ -178,6 +178,13 @@ def test_a_one_node_listener_misses_the_other_nodes_events(page, sim):
     lane(page, "node-1").locator(".mark.lost").click()
     expect(page.locator("#verdict")).to_have_text("no-subscriber")
     assert page.locator("#story").text_content() == str(sim.explain(far))
+    page.keyboard.press("Escape")
+
+    sim.advance("5m")
+    page.locator("#window").select_option("1m")
+    expect(page.locator(".mark")).to_have_count(0)
+    page.locator("#window").select_option("10m")
+    expect(page.locator(".mark")).to_have_count(2)
 
 
 def test_a_dead_key_shows_as_present_until_something_else_touches_it(page, sim):
