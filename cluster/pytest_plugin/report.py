@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from ...client.errors import ShardsimError
+from ...client import ShardsimError
 from ..display import printable, printable_lines
 from ..durations import seconds_text
 from ..explain.wording import counted

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ...client.errors import ShardsimError
+from ...client import ShardsimError
 from ..api import Cluster
 from ..options import Options
 from .settings import Settings

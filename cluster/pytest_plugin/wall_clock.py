@@ -20,7 +20,7 @@ class WallClock:
         try:
             import time_machine
         except ImportError:
-            raise ConfigError("wall_clock needs: pip install 'shardsim[wall-clock]'") from None
+            raise ConfigError("wall_clock needs: pip install 'time-machine>=3'") from None
         _check_speed(clock["speed"])
         self._travel = time_machine.travel(clock["now_ms"] / 1000)
         self._traveller = self._travel.start()
