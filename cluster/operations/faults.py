@@ -47,7 +47,8 @@ async def pause(co: Coordinator, node: Member) -> None:
 async def unpause(co: Coordinator, node: Member) -> None:
     """Let a paused NODE go on. It finds that time has jumped, and maybe that it was replaced."""
     if _end(co, "paused", [node]):
-        await co.publish()
+        if not node.deposed:  # as in Redis, a replaced primary serves what waited, and then hears
+            await co.publish()
         await co.ask(node, "pause", paused=False, clock=co.clock)
         await co.settle()
 

@@ -225,6 +225,18 @@ def test_a_paused_node_misses_its_ticks_and_holds_its_clients(sim, pair, wire):
     assert pair[0].primary == pair[1]
 
 
+def test_a_primary_replaced_while_paused_acknowledges_waiting_writes_and_loses_them(
+    sim, pair, wire
+):
+    link = wire(pair[0])
+    link.must("PING")
+    with pair[0].paused():
+        link.send("SET b doomed")
+        sim.advance(6)
+    assert (link.read().plain, pair[0].primary) == ("OK", pair[1])
+    assert (wire(sim).must("GET b"), link.must("DBSIZE")) == (None, 0)
+
+
 @pytest.mark.parametrize(("skew", "ttl"), [(60, -2), (-60, 90)])
 def test_deadlines_are_absolute_on_a_skewed_replica(sim, pair, wire, skew, ttl):
     replica = wire(pair[1])
