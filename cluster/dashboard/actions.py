@@ -18,17 +18,7 @@ from .names import KeyNames, label
 
 MAX_NEW_KEYS = 100_000
 _MAX_ANSWER_CHARACTERS = 20_000
-# The operation that ends each state of a node. Without a row here, it is still in the menu.
-UNDO = {
-    "down": "restart",
-    "paused": "unpause",
-    "isolated": "rejoin",
-    "replication-held": "release-replication",
-    "clock-skewed": "unskew-clock",
-    "subscribers-down": "admit-subscribers",
-    "subscribers-silenced": "unsilence-subscribers",
-    "subscribers-stalled": "unstall-subscribers",
-}
+UNDO = {each.ends: each.name for each in OPERATIONS.values() if each.ends}
 Answer = dict[str, str]
 
 

@@ -43,7 +43,7 @@ async def pause(co: Coordinator, node: Member) -> None:
     await co.settle()
 
 
-@operation()
+@operation(ends="paused")
 async def unpause(co: Coordinator, node: Member) -> None:
     """Let a paused NODE go on. It finds that time has jumped, and maybe that it was replaced."""
     if _end(co, "paused", [node]):
@@ -65,7 +65,7 @@ async def isolate(co: Coordinator, node: Member) -> None:
     await co.settle()
 
 
-@operation()
+@operation(ends="isolated")
 async def rejoin(co: Coordinator, node: Member) -> None:
     """End NODE's isolation. If it was replaced, it becomes a replica and loses its own writes."""
     if _end(co, "isolated", [node]):
@@ -83,7 +83,7 @@ async def hold_replication(co: Coordinator, node: Member) -> None:
     await co.settle()
 
 
-@operation()
+@operation(ends="replication-held")
 async def release_replication(co: Coordinator, node: Member) -> None:
     """Send the effects that were held. Replicas emit their events now, late."""
     if _end(co, "replication-held", [node]):
@@ -100,7 +100,7 @@ async def skew_clock(co: Coordinator, node: Member, offset: Offset) -> None:
     await co.ask_all([node], "skew", milliseconds=offset)
 
 
-@operation()
+@operation(ends="clock-skewed")
 async def unskew_clock(co: Coordinator, node: Member) -> None:
     """Put NODE's clock right."""
     node.skew_ms = 0
@@ -116,7 +116,7 @@ async def cut_subscribers(co: Coordinator, nodes: list[Member] | None = None) ->
     await co.ask_all(nodes or co.members(), "bar_subscribers", barred=True)
 
 
-@operation()
+@operation(ends="subscribers-down")
 async def admit_subscribers(co: Coordinator, nodes: list[Member] | None = None) -> None:
     """Let subscriptions through again."""
     if not nodes:
@@ -131,7 +131,7 @@ async def silence_subscribers(co: Coordinator, nodes: list[Member] | None = None
     await co.ask_all(nodes or co.live(), "silence_subscribers")
 
 
-@operation()
+@operation(ends="subscribers-silenced")
 async def unsilence_subscribers(co: Coordinator, nodes: list[Member] | None = None) -> None:
     """Mark the end of the fault. Silenced links stay dead, as half-open ones do."""
     _end(co, "subscribers-silenced", nodes)
@@ -144,7 +144,7 @@ async def stall_subscribers(co: Coordinator, nodes: list[Member] | None = None) 
     await co.ask_all(nodes or co.live(), "stall_subscribers", stalled=True)
 
 
-@operation()
+@operation(ends="subscribers-stalled")
 async def unstall_subscribers(co: Coordinator, nodes: list[Member] | None = None) -> None:
     """Send stalled subscribers what has piled up, if they are still connected."""
     await co.ask_all(_end(co, "subscribers-stalled", nodes), "stall_subscribers", stalled=False)

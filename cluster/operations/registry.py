@@ -102,6 +102,7 @@ class Operation:
     function: Callable[..., Awaitable[Any]]
     parameters: list[Parameter]
     locks: bool
+    ends: str | None
     group: str
 
     @property
@@ -160,8 +161,11 @@ class Operation:
 OPERATIONS: dict[str, Operation] = {}
 
 
-def operation(locks: bool = True) -> Callable[[_F], _F]:
-    """`locks=False` is for one that waits, or that must answer while another is running."""
+def operation(locks: bool = True, ends: str | None = None) -> Callable[[_F], _F]:
+    """`locks=False` is for one that waits, or that must answer while another is running.
+
+    `ends` names the fault that it undoes, which gives that fault its button on the dashboard.
+    """
 
     def declare(function: _F) -> _F:
         parameters = [
@@ -176,7 +180,7 @@ def operation(locks: bool = True) -> Callable[[_F], _F]:
         ]
         name = function.__name__.replace("_", "-")
         group = function.__module__.rpartition(".")[2]
-        OPERATIONS[name] = Operation(name, function, parameters, locks, group)
+        OPERATIONS[name] = Operation(name, function, parameters, locks, ends, group)
         return function
 
     return declare

@@ -64,7 +64,7 @@ async def crash(co: Coordinator, node: Member) -> None:
     await co.settle()
 
 
-@operation()
+@operation(ends="down")
 async def restart(co: Coordinator, node: Member, keep: str | None = None) -> None:
     """Start NODE again on its ports with its boot settings, stopping it cleanly first if it runs.
 
