@@ -11,6 +11,7 @@ from .protocol.replies import ReplyError
 from .protocol.untrusted import unpack_untrusted
 from .values.base import Collection, Value, dump_value, load_value
 
+MAX_PAYLOAD_ELEMENTS = 32_000_000
 _VERSION = b"shardsim\x01"
 _CHECKSUM_BYTES = 4
 
@@ -34,7 +35,7 @@ def from_payload(raw: bytes) -> Value:
 
 
 def _load(body: bytes) -> Value:
-    value = load_value(unpack_untrusted(body, max_elements=None))  # whatever DUMP gave
+    value = load_value(unpack_untrusted(body, MAX_PAYLOAD_ELEMENTS))
     if isinstance(value, Collection) and not value and value.type_name != "stream":
         raise ValueError("only a stream can be empty")
     return value

@@ -11,6 +11,7 @@ import asyncio
 import logging
 import os
 import re
+from collections import deque
 from collections.abc import Sequence
 from typing import cast
 
@@ -21,6 +22,7 @@ from ...node.connection import MAX_REPLY_BACKLOG_BYTES, Connection
 from ...node.core import Boot, Node
 from ...node.ports import Host, Link
 from ...node.protocol.replies import Reply, ReplyError
+from ...node.protocol.reply_size import reply_bytes
 from ...node.protocol.slots import cross_slot_error, key_slot
 from ...node.settings import Settings
 from ..coordinator.core import Coordinator
@@ -78,6 +80,7 @@ class RouterSession(Connection):
         self.upstreams: dict[str, Upstream] = {}
         self._task: asyncio.Task[None] | None = None
         self._blocking = False
+        self._kept_bytes = 0  # of replies that wait behind a redirect
         self._room = asyncio.Event()
         self.hung_up: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -93,7 +96,8 @@ class RouterSession(Connection):
 
     @property
     def held_bytes(self) -> int:
-        return super().held_bytes + sum(each.partial_bytes for each in self.upstreams.values())
+        partial_bytes = sum(each.partial_bytes for each in self.upstreams.values())
+        return super().held_bytes + partial_bytes + self._kept_bytes
 
     def receive(self, commands: list[list[bytes]]) -> None:
         if self.only_controls:
@@ -179,12 +183,24 @@ class RouterSession(Connection):
                 await self._send_replies()
             reply = upstream.replies.popleft() if upstream.replies else await upstream.next_reply()
             if type(reply) is ReplyError and _is_redirect(reply):
-                rest = [reply] + [await later.next_reply() for later, _ in run[place + 1 :]]
-                for (_, argv), reply in zip(run[place:], rest, strict=True):
-                    self._reply((await self.redirected([argv], [reply]))[0])
+                await self._finish_redirected(run[place:], reply)
                 break
             self._reply(reply)
         return bool(run)
+
+    async def _finish_redirected(
+        self, run: list[tuple[Upstream, list[bytes]]], first: Reply
+    ) -> None:
+        """The rest of the run is read first, since a redirect's target may still owe replies."""
+        replies = deque([first])
+        for upstream, _ in run[1:]:
+            replies.append(await upstream.next_reply())
+            self._kept_bytes += (size := reply_bytes(replies[-1]))
+            self.node.clients.grew(size)
+        for _, argv in run:
+            self._reply((await self.redirected([argv], [replies.popleft()]))[0])
+            await self._send_replies()
+        self._kept_bytes = 0
 
     async def _serve_one(self, argv: list[bytes]) -> Reply:
         try:

@@ -29,7 +29,7 @@ def unpack_untrusted(data: bytes, max_elements: int | None = MAX_ELEMENTS) -> An
 def _unpack_counting(data: bytes, room: int) -> Any:
     def counted(container: Sized) -> Sized:
         nonlocal room
-        room -= len(container)
+        room -= len(container) or 1  # empty ones count before the array round them is whole
         if room < 0:
             raise ValueError
         return container
