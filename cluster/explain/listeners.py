@@ -8,7 +8,7 @@ from ...node.glob import matcher
 from ..coordinator.records import Life, Note
 
 # Why a node ends a link that its client wanted to keep.
-_CUTS = ("link cut", "killed", "output buffer limit")
+_CUTS = ("link cut", "killed", "output buffer limit", "client memory limit")
 
 
 @dataclass

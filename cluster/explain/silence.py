@@ -28,6 +28,7 @@ _HOW_IT_ENDED = {
     "link cut": "had its link to {node} cut",
     "killed": "was thrown off {node} by CLIENT KILL",
     "output buffer limit": "was closed by {node} for passing its output buffer limit",
+    "client memory limit": "was closed by {node}, whose clients together held too much memory",
 }
 
 
