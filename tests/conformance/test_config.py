@@ -8,6 +8,7 @@ VALUES = ["", "x", "yes", "NO", "0", "1", "-1", "007", "1.5", "2kb", "3MB", "1 2
 VALUES += ["501", 2**31, 2**63, "always", "allkeys-LRU", b"\xff"]
 # Trying values would lock the harness out, or make a real server write files and evict.
 UNSAFE = {"requirepass", "appendonly", "maxmemory", "maxmemory-clients", "timeout"}
+UNSAFE |= {"maxclients"}  # Redis stands still while it looks for two billion descriptors
 
 
 def is_unsupported(reply):

@@ -1,7 +1,7 @@
 """Bad input and bad manners at each door cost only the connection that they came by."""
 
+import re
 import socket
-from contextlib import suppress
 from random import Random
 
 import msgpack
@@ -60,8 +60,10 @@ def resident_bytes(door):
     return 1024 * int(finish("ps", "-o", "rss=", "-p", str(door["pid"])).stdout)
 
 
-def clients_of(connection):
-    return connection.must("CLIENT LIST").splitlines()
+def newer_clients(connection):
+    own = connection.must("CLIENT ID")
+    ids = re.findall(rb"(?m)^id=([0-9]+)", connection.must("CLIENT LIST"))
+    return sum(int(each) > own for each in ids)
 
 
 @pytest.mark.parametrize(
@@ -87,13 +89,12 @@ def test_a_broken_frame_gets_its_error_after_earlier_replies(connect, data, comp
 
 def test_a_command_cut_short_never_runs_and_leaves_nothing(connect):
     other, whole = connect(), encode("DEL big")
-    before = len(clients_of(other))
     for length in range(len(whole)):
         with connect() as bad:
             bad.socket.sendall(whole[:length])
             bad.socket.shutdown(socket.SHUT_WR)
             assert bad.read() is resp.CLOSED
-    assert len(clients_of(other)) == before
+    assert newer_clients(other) == 0
 
 
 def test_random_zeromq_messages_leave_the_door_working(dealer):
@@ -185,12 +186,14 @@ def test_replies_wait_for_a_zeromq_caller_that_does_not_acknowledge(dealer, conn
 
 def test_a_zeromq_caller_that_acknowledges_without_reading_is_dropped(dealer, connect):
     other = connect()
-    dealer.call(*["GET big", "INCR served"] * 2000)
+    dealer.call("CLIENT SETNAME deaf", *["GET big", "INCR served"] * 2000)
     wait_until(lambda: other.must("GET served"), "the call to start")
-    with_it = len(clients_of(other))
-    wait_until(
-        lambda: dealer.send(ACK, 0, 2**50) or len(clients_of(other)) < with_it, "its end", 60
-    )
+
+    def is_dropped():
+        dealer.send(ACK, 0, 2**50)
+        return b"name=deaf" not in other.must("CLIENT LIST")
+
+    wait_until(is_dropped, "its end", 60)
     assert int(other.must("GET served")) < 500
 
 
@@ -237,13 +240,13 @@ def test_input_that_cannot_run_yet_has_a_limit(connect, dealer, first):
 )
 def test_a_wait_ends_with_its_caller(sim, wire, waiting):
     other = wire(sim)
-    before = len(clients_of(other))
+    other.must("PING")
     with wire(sim) as leaving, Dealer(sim.endpoint) as dealer:
         leaving.send(waiting)
         dealer.open()
         dealer.call(waiting)
-        wait_until(lambda: len(clients_of(other)) == before + 2, "both to connect")
-    wait_until(lambda: len(clients_of(other)) == before, "both to be forgotten")
+        wait_until(lambda: newer_clients(other) == 2, "both to connect")
+    wait_until(lambda: newer_clients(other) == 0, "both to be forgotten")
     wait_until(lambda: other.info()["blocked_clients"] == "0", "nobody to be blocked")
 
 
@@ -267,6 +270,5 @@ def test_a_long_pipeline_behind_a_block_is_answered_whole_after_a_half_close(con
     waiting.socket.sendall(encode("BLPOP q 0") + b"PING\n" * 50_000)
     connect().must("RPUSH q a")
     assert waiting.read().plain == [b"q", b"a"]
-    with suppress(OSError):
-        waiting.socket.shutdown(socket.SHUT_WR)
+    waiting.socket.shutdown(socket.SHUT_WR)
     assert sum(1 for _ in iter(waiting.read, resp.CLOSED)) == 50_000

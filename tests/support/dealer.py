@@ -4,7 +4,7 @@ import msgpack
 import zmq
 
 from shardsim.client.link import split_endpoint
-from shardsim.node.protocol.messages import CALL, OPEN, pack
+from shardsim.node.protocol.messages import CALL, HEARTBEAT, OPEN, pack
 from tests.support.wire import arguments
 
 
@@ -26,7 +26,10 @@ class Dealer:
         self.send(CALL, link, list(map(arguments, commands)))
 
     def read(self):
-        return msgpack.unpackb(self.socket.recv())
+        """The next message, other than the door's probes for callers that have left."""
+        while (message := msgpack.unpackb(self.socket.recv())) == [HEARTBEAT, None]:
+            pass
+        return message
 
     def __enter__(self):
         return self
