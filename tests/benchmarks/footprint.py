@@ -13,22 +13,22 @@ from tests.support.servers import RealCluster
 _WARM_UP_KEYS = 1000
 
 
-def _resident_bytes(pid):
+def resident_bytes(pid):
     return 1024 * int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)]))
 
 
 def bytes_a_key(name, keys):
     with one_server(name, record_size=1) as server, Connection(server.port) as link:
         link.fill(_WARM_UP_KEYS, "EX", 3600, name=lambda number: b"warm:%d" % number)
-        before = _resident_bytes(server.pid)
+        before = resident_bytes(server.pid)
         link.fill(keys, "EX", 3600)
-        growth = _resident_bytes(server.pid) - before
+        growth = resident_bytes(server.pid) - before
         assert link.call("DBSIZE") == _WARM_UP_KEYS + keys
     assert growth > 0
     return growth / keys
 
 
-def _with_descendants(pid):
+def with_descendants(pid):
     table = subprocess.check_output(["ps", "-A", "-o", "pid=", "-o", "ppid="]).splitlines()
     pairs = [tuple(map(int, line.split())) for line in table]
     family = [pid]
@@ -58,7 +58,7 @@ def _percent_of_a_core(pids, seconds):
 def our_idle_cpu(seconds):
     """Of `shardsim up` itself, the launcher, the router and the nodes."""
     with shardsim_up(shards=3) as (pid, status):
-        pids = _with_descendants(pid)
+        pids = with_descendants(pid)
         assert {each["pid"] for each in (status["router"], *status["nodes"])} < set(pids)
         return _percent_of_a_core(pids, seconds)
 
