@@ -53,13 +53,14 @@ def to_speed(value: Any) -> float:
 def _text(value: Any) -> str:
     if not isinstance(value, str):
         raise ValueError(f"{value!r} is not text")
+    value.encode()  # half a surrogate pair could not be sent to a node
     return value
 
 
 def _password(value: Any) -> str:
     if not isinstance(value, str):
         raise ValueError("it is not text; put it in quotes")
-    return value
+    return _text(value)
 
 
 def _flags(value: Any) -> str:
@@ -109,14 +110,14 @@ def _redis_settings(value: Any, per_node: bool = True) -> dict[str, Any]:
             raise ValueError(f"unknown setting {key!r}{did_you_mean(name, SETTINGS)}")
         checked[name] = ("yes" if setting else "no") if isinstance(setting, bool) else str(setting)
         try:
-            Settings({name: checked[name]})
+            Settings({name: _text(checked[name])})
         except ValueError as error:
             raise ValueError(f"{name} = {setting!r}: {error}") from None
     return checked
 
 
 def _option_name(key: str) -> str:
-    return key.strip().lower().replace("-", "_")
+    return str(key).strip().lower().replace("-", "_")
 
 
 def _option(default: Any, check: Callable[[Any], Any], about: str) -> Any:

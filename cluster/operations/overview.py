@@ -12,6 +12,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from ...node.protocol.integers import INT64_MAX
 from ...node.record import DROPPED, select
 from ..errors import ControlError
 from .registry import operation
@@ -35,7 +36,7 @@ async def overview(co: Coordinator, *, since: str | None = None) -> dict[str, An
     SINCE, a JSON object, gives the first serial wanted of each of an earlier answer's `lives`.
     """
     try:
-        cursors = {life: int(serial) for life, serial in json.loads(since or "{}").items()}
+        cursors = {life: _serial(serial) for life, serial in json.loads(since or "{}").items()}
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
         raise ControlError("since: not a JSON object of serial numbers") from None
     looks: dict[int, dict[str, Any]] = {}  # by generation, since a node may restart meanwhile
@@ -58,6 +59,10 @@ async def overview(co: Coordinator, *, since: str | None = None) -> dict[str, An
         "missing_records": sum(record is None for _, record in co.past_records),
         "history": list(islice(reversed(co.history), _NEWEST_NOTES))[::-1],
     }
+
+
+def _serial(value: Any) -> int:
+    return min(max(int(value), 0), INT64_MAX)
 
 
 async def _look_at(co: Coordinator, member: Member, since: int) -> dict[str, Any]:

@@ -77,7 +77,7 @@ _READERS: dict[str, Callable[[Coordinator, Any], Any]] = {
     "int": lambda _, value: _integer(value),
     "float": lambda _, value: float(value),
     "bool": lambda _, value: to_bool(_text(value)),
-    "str": lambda _, value: _text(value),
+    "str": lambda _, value: _text(value).encode(errors="backslashreplace").decode(),
 }
 
 

@@ -2,6 +2,7 @@
 
 import re
 import socket
+from itertools import product
 from random import Random
 
 import msgpack
@@ -139,12 +140,10 @@ def test_every_operation_takes_nonsense(cleanup):
         waits = {"timeout": b"0"} if "TIMEOUT" in operation.usage else {}
         names = [each.name for each in operation.parameters if each.name not in ("after", *waits)]
         required = [each.name for each in operation.parameters if each.required]
-        for _ in range(25 if names else 1):
-            named = {
-                n: random.choice(values) for n in names if n in required or random.random() < 0.4
-            }
+        for chosen, value in product(names, values):
+            named = {each: random.choice(words) for each in required} | {chosen: value}
             listed = random.choices(words, k=random.randint(0, min(len(names), 2)))
-            packed = msgpack.packb([name, listed[:1] * (not named), named | waits])
+            packed = msgpack.packb([name, [], named | waits])
             for request in (
                 [name, *listed, *(["TIMEOUT", 0] if waits else [])],
                 ["PACKED", packed],
