@@ -29,6 +29,7 @@ def boot_arguments(co: Coordinator, member: Member) -> dict[str, Any]:
         "generation": member.generation,
         "seed": options.seed,
         "standalone": options.standalone,
+        "beyond_loopback": options.beyond_loopback,
         "expiry": options.expiry,
         "record_size": options.record_size,
         "node_timeout_ms": co.topology.timeout_ms,
@@ -117,7 +118,8 @@ async def restart(co: Coordinator, member: Member, keep: str | None) -> None:
     if keep == "aof" and member.remains:
         snapshot = member.remains["snapshot"]
     if member.remains and member.remains["volatile"]:
-        kept = {(db, key) for db, key, *_ in unpack(snapshot)} if snapshot else set()
+        saved = unpack(snapshot) if snapshot else ()
+        kept = {(db, key) for db, key, _, deadline in saved if deadline is not None}
         write_off(co, member, [v for v in member.remains["volatile"] if (v[0], v[1]) not in kept])
     member.remains, member.claims_merged = None, 0
     co.note("restarted", member, keep=keep, primary=member.primary)
