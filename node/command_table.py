@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from .protocol.integers import parse_int
 from .protocol.replies import Reply, ReplyError, text, wrong_arity
+from .protocol.slots import common_slot, key_slot
 
 Handler = Callable[..., Reply]
 KeyFinder = Callable[[list[bytes]], Sequence[bytes]]
@@ -38,12 +39,14 @@ class Command:
     name_length: int = field(init=False)
     writes: bool = field(init=False)
     key_slice: slice | None = field(init=False)
+    only_key_at: int = field(init=False)  # zero unless it always has exactly one key
 
     def __post_init__(self) -> None:
         self.name_length = self.name.count("|") + 1
         self.writes = "write" in self.flags
         first, last, step = self.key_range
         self.key_slice = slice(first, last + 1 or None, step) if first else None
+        self.only_key_at = first if first == last and not self.find_keys else 0
 
     @property
     def family(self) -> str:
@@ -54,6 +57,12 @@ class Command:
         if self.find_keys:
             return self.find_keys(argv)
         return argv[self.key_slice] if self.key_slice else ()
+
+    def slot(self, argv: list[bytes]) -> int | None:
+        """The slot of this call's keys, if it has any. Raises CROSSSLOT."""
+        if self.only_key_at:
+            return key_slot(argv[self.only_key_at])
+        return common_slot(self.keys(argv))
 
 
 COMMANDS: dict[bytes, Command] = {}  # by upper-case name

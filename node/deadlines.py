@@ -8,17 +8,20 @@ from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import islice
 
+_NEVER = 2**63
+
 
 class Deadlines:
     """Read and delete through `of`; set through `set`."""
 
-    __slots__ = ("_heap", "_names_at", "_timers", "of")
+    __slots__ = ("_heap", "_names_at", "_timers", "none_before", "of")
 
     def __init__(self) -> None:
         self.of: dict[bytes, int] = {}
         self._names_at: dict[int, list[bytes]] = {}
         self._heap: list[int] = []
         self._timers = 0
+        self.none_before = _NEVER  # a bound that saves most lookups; `first` tightens it
 
     def set(self, name: bytes, deadline: int) -> None:
         self.of[name] = deadline
@@ -26,6 +29,7 @@ class Deadlines:
         if names is None:
             self._names_at[deadline] = [name]
             heappush(self._heap, deadline)
+            self.none_before = self._heap[0]
         else:
             names.append(name)
         self._timers += 1
@@ -38,7 +42,7 @@ class Deadlines:
         if heap and not of:
             self._drop_stale_timers()
         while heap:
-            deadline = heap[0]
+            deadline = self.none_before = heap[0]
             names = self._names_at[deadline]
             while names:
                 if of.get(names[-1]) == deadline:
@@ -46,6 +50,7 @@ class Deadlines:
                 names.pop()
                 self._timers -= 1
             del self._names_at[heappop(heap)]
+        self.none_before = _NEVER
         return None
 
     def earliest(self) -> int | None:

@@ -118,7 +118,10 @@ def call(c: Connection, command: Command, argv: list[bytes]) -> Reply:
     if monitors := node.clients.monitors:
         show_to_monitors(c, command, argv, finished=False)
     try:
-        reply = command.handler(c, *argv[command.name_length :])
+        if len(argv) == 2 and command.name_length == 1:  # Python is slow to unpack arguments
+            reply = command.handler(c, argv[1])
+        else:
+            reply = command.handler(c, *argv[command.name_length :])
     except ReplyError as error:
         node.effects = None
         return error.with_traceback(None)

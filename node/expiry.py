@@ -107,7 +107,7 @@ class Expiry:
     def _sweep(self, db: Keyspace, period: int, tolerated_percent: int, budget: int) -> int:
         """One tick in one database. Returns how many keys it looked at."""
         node = self._node
-        now, deadlines, expire = node.now, db.deadlines, db.expire
+        now, deadlines = node.now, db.deadlines
         batch_size = self.keys_per_batch()
         cursor = self._cursor(db, period, batch_size)
         keys = db.volatile_order.keys_from(cursor.position)
@@ -115,8 +115,8 @@ class Expiry:
         while batch := list(islice(keys, batch_size)):
             examined += len(batch)
             dead = [key for key in batch if deadlines[key] < now]
-            for key in dead:
-                expire(key)
+            if dead:
+                db.expire(*dead)
             if len(dead) * 100 // len(batch) <= tolerated_percent or examined >= budget:
                 break
         following = next(keys, None)

@@ -53,7 +53,7 @@ class Keyspace:
             return None
         node = self.node
         now = node.now
-        if self.deadlines.get(key, now) < now and not node.replaying:
+        if self.timers.none_before < now and self.is_dead(key):
             if self.removes_dead():
                 self.expire(key)
             return None
@@ -140,14 +140,17 @@ class Keyspace:
         self.remove(key)
         self.notify(GENERIC, "del", key, deadline)
 
-    def expire(self, key: bytes) -> None:
-        """Take out a dead key: the one place where `expired` comes from."""
-        node = self.node
-        deadline = self.deadlines[key]
-        self.remove(key)
-        node.stats.expired_keys += 1
-        node.record.count_expiry(self.notify(EXPIRED, "expired", key, deadline))
-        if node.replication.streaming:
+    def expire(self, *keys: bytes) -> None:
+        """Take out dead keys: the one place where `expired` comes from."""
+        node, deadlines, notify = self.node, self.deadlines, self.notify
+        entries = []
+        for key in keys:
+            deadline = deadlines[key]
+            self.remove(key)
+            entries.append(notify(EXPIRED, "expired", key, deadline))
+        node.stats.expired_keys += len(keys)
+        node.record.count_expiries(entries)
+        for key in keys if node.replication.streaming else ():
             node.replication.propagate(self.index, [b"DEL", key])
 
     def set_deadline(self, key: bytes, deadline: int) -> None:

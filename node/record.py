@@ -9,7 +9,8 @@ from __future__ import annotations
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, islice
+from itertools import count, groupby, islice
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
@@ -82,12 +83,13 @@ class Record:
         self.entries.append(entry)
         return entry
 
-    def count_expiry(self, entry: Entry) -> None:
-        audience = entry[7]
-        names = audience.names if audience else NOBODY
-        self.heard_by[names] += 1
-        if not names:
-            self.count_loss(entry)
+    def count_expiries(self, entries: list[Entry]) -> None:
+        for audience, run in groupby(entries, itemgetter(7)):
+            alike = list(run)
+            names = audience.names if audience else NOBODY
+            self.heard_by[names] += len(alike)
+            for entry in () if names else alike:
+                self.count_loss(entry)
 
     def count_loss(self, entry: Entry) -> None:
         """Keep apart an entry after which nobody will hear that its key expired."""

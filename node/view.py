@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from .order import SLOT_SHIFT
 from .protocol.replies import ReplyError
-from .protocol.slots import SLOT_COUNT, cross_slot_error, key_slot, owners_by_slot
+from .protocol.slots import SLOT_COUNT, common_slot, key_slot, owners_by_slot
 from .record import DROPPED
 
 if TYPE_CHECKING:
@@ -211,20 +211,17 @@ class View:
 
     def redirect(self, c: Connection, command: Command, argv: list[bytes]) -> ReplyError | None:
         """The error that sends this call elsewhere, or None if it is served here."""
-        keys = command.keys(argv)
-        if not keys:
-            if command.name != "exec" or not c.transaction:
-                return None
-            keys = [key for queued, words in c.transaction for key in queued.keys(words)]
-            if not keys:
-                return None
-        slot = key_slot(keys[0])
-        owner = self.owners[slot]
-        if len(keys) > 1 and any(key_slot(key) != slot for key in keys):
-            return cross_slot_error()
-        if owner == self._name and self.is_up and slot not in self.migrating:
+        try:
+            slot = command.slot(argv)
+            if slot is None:
+                slot = common_slot(_keys_of(c, command, argv))
+        except ReplyError as error:
+            return error
+        if slot is None:
             return None
-        return self._redirect_slot(c, command, keys, slot)
+        if self.owners[slot] == self._name and self.is_up and slot not in self.migrating:
+            return None
+        return self._redirect_slot(c, command, _keys_of(c, command, argv), slot)
 
     def _redirect_slot(
         self, c: Connection, command: Command, keys: Sequence[bytes], slot: int
@@ -260,3 +257,10 @@ class View:
         if name not in self.members:
             return ReplyError("CLUSTERDOWN Hash slot not served")
         return ReplyError(f"{code} {slot} {self.members[name].host}:{self.members[name].port}")
+
+
+def _keys_of(c: Connection, command: Command, argv: list[bytes]) -> Sequence[bytes]:
+    """Those of EXEC are those of its transaction."""
+    if command.name == "exec":
+        return [key for queued, words in c.transaction or () for key in queued.keys(words)]
+    return command.keys(argv)

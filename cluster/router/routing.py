@@ -9,6 +9,7 @@ from ...node.command_table import COMMANDS, Command, resolve
 from ...node.protocol.replies import NULL_ARRAY, Reply, ReplyError
 from ...node.protocol.slots import cross_slot_error
 from . import fanout, sim
+from .upstream import is_redirect
 
 if TYPE_CHECKING:
     from .session import RouterSession
@@ -17,14 +18,14 @@ BLOCKING = {c.name for c in COMMANDS.values() if "blocking" in c.flags} | {"wait
 _SUBSCRIPTIONS = {
     f"{kind}{verb}" for kind in ("", "p", "s") for verb in ("subscribe", "unsubscribe")
 }
-NOT_IN_A_RUN = BLOCKING | _SUBSCRIPTIONS | {"watch"}
+NOT_IN_A_RUN = BLOCKING | _SUBSCRIPTIONS | {"watch", "multi"}
 
 # By command, or by command and subcommand, which wins.
 _ON_THE_FRONT = {"auth", "hello", "ping", "echo", "quit", "client", "command", "multi"}
 _ON_THE_FRONT |= {"discard", "exec", "reset", "unwatch", "watch"}
-_ON_ANY_NODE = {"time", "publish", "eval", "evalsha", "eval_ro", "evalsha_ro", "config|get"}
-_ON_ANY_NODE |= {"swapdb", "function|list"}
-_ON_ANY_NODE |= {f"cluster|{name}" for name in ("slots", "shards", "nodes", "info", "keyslot")}
+ON_ANY_NODE = {"time", "publish", "eval", "evalsha", "eval_ro", "evalsha_ro", "config|get"}
+ON_ANY_NODE |= {"swapdb", "function|list"}
+ON_ANY_NODE |= {f"cluster|{name}" for name in ("slots", "shards", "nodes", "info", "keyslot")}
 _FOR_ONE_NODE = _SUBSCRIPTIONS | {"monitor", "client|unblock"}
 
 
@@ -49,23 +50,14 @@ async def serve(session: RouterSession, argv: list[bytes]) -> Reply:
     if name in fanout.PLANS:
         return await fanout.PLANS[name](session, command, argv)
     if keys := command.keys(argv):
-        slot = session.slot_of(keys)
-        owner = session.co.topology.owner(slot)
-        reply = await session.forward(owner, command, argv)
-        if name == "watch" and reply == "OK":
-            session.watched_on.setdefault(slot, session.upstream(owner))
-        return reply
+        owner = session.co.topology.owner(session.slot_of(keys))
+        return await session.forward(owner, command, argv)
     if name in ("unwatch", "reset"):
         _unwatch(session)
     if family in _ON_THE_FRONT:
         return _on_the_front(session, argv)
     takes_keys = command.find_keys or command.key_slice  # so the node will say what is wrong
-    if (
-        takes_keys
-        or name in _ON_ANY_NODE
-        or name.endswith("|help")
-        or session.co.options.standalone
-    ):
+    if takes_keys or name in ON_ANY_NODE or name.endswith("|help") or session.co.options.standalone:
         return await session.forward(fanout.any_node(session), command, argv)
     raise _attach_instead(session, command)
 
@@ -110,32 +102,33 @@ async def _in_transaction(session: RouterSession, command: Command, argv: list[b
 
 
 async def _exec(session: RouterSession) -> Reply:
-    queued, watched = session.transaction or [], dict(session.watched_on)
+    queued = session.transaction or []
     session.discard_transaction()
-    topology = session.co.topology
     try:
         keys = [key for command, argv in queued for key in command.keys(argv)]
         slots = [session.slot_of(keys)] if keys else []
-        owners = {topology.owner(slot) for slot in [*slots, *watched]}
+        slots += [slot for slot, _, _ in session.watched_on]
+        owners = set(map(session.co.topology.owner, slots))
         if len(owners) > 1:
             raise cross_slot_error()
         upstream = session.upstream(owners.pop() if owners else fanout.any_node(session))
-        if any(watching is not upstream for watching in watched.values()):
-            return (
-                NULL_ARRAY  # the watch was lost with its node or slot, so anything may have changed
-            )
         commands = [[b"MULTI"], *(argv for _, argv in queued), [b"EXEC"]]
-        replies = await upstream.call(commands)
-        redirected = replies if watched else await session.redirected(commands, replies)
-        errors = [reply for reply in redirected if isinstance(reply, ReplyError)]
-        if watched and errors and errors[0].message.startswith(("MOVED ", "ASK ")):
-            return NULL_ARRAY
-        return errors[0] if errors else redirected[-1]
+        if not session.watched_on:
+            replies = (await session.call(upstream, commands))[0]
+        else:
+            # It can run only where its keys are watched. If they have left, they may have changed.
+            (watching, asked), *elsewhere = {watch[1:] for watch in session.watched_on}
+            if elsewhere or watching.failure or not (asked or watching is upstream):
+                return NULL_ARRAY
+            replies = await watching.call(commands, asking=asked)
+            if any(map(is_redirect, replies)):
+                return NULL_ARRAY
+        return next((reply for reply in replies if isinstance(reply, ReplyError)), replies[-1])
     finally:
         _unwatch(session)
 
 
 def _unwatch(session: RouterSession) -> None:
-    for upstream in set(session.watched_on.values()):
+    for upstream in {upstream for _, upstream, _ in session.watched_on}:
         upstream.tell([[b"UNWATCH"]])
     session.watched_on.clear()

@@ -1,8 +1,7 @@
 """One client of the router.
 
 The router embeds a node with no keys, the *front*. A session is one of its connections, so AUTH,
-HELLO, CLIENT, MULTI's queue and all errors about them are the node's own. Commands with keys go to
-their owners, a run of them at a time and in parallel; replies leave in the order of the commands.
+HELLO, CLIENT, MULTI's queue and all errors about them are the node's own.
 """
 
 from __future__ import annotations
@@ -10,29 +9,25 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
-import re
-from collections import deque
 from collections.abc import Sequence
 from typing import cast
 
 from ...node import dispatch
 from ...node.clock import Clock, real_ms
-from ...node.command_table import Command, HttpRequestError, resolve
+from ...node.command_table import Command, HttpRequestError
 from ...node.connection import MAX_REPLY_BACKLOG_BYTES, Connection
 from ...node.core import Boot, Node
 from ...node.ports import Host, Link
 from ...node.protocol.replies import Reply, ReplyError
-from ...node.protocol.reply_size import reply_bytes
-from ...node.protocol.slots import cross_slot_error, key_slot
+from ...node.protocol.slots import common_slot
 from ...node.settings import Settings
 from ..coordinator.core import Coordinator
 from ..coordinator.topology import Member
-from . import routing
+from . import routing, runs
 from .fanout import INPUT_LIMITS
-from .upstream import Upstream
+from .upstream import Upstream, is_redirect
 
 MAX_REDIRECTS = 16
-_REDIRECT = re.compile(r"(MOVED|ASK) [0-9]+ \S+:[0-9]{1,5}")
 log = logging.getLogger("shardsim")
 
 
@@ -76,11 +71,11 @@ class RouterSession(Connection):
         self.controlling = False  # in a SIM operation, so a reset leaves it open for the answer
         self.only_controls = True  # so a reset has nothing to undo, and must not cut a call short
         self.selected_db = b"0"
-        self.watched_on: dict[int, Upstream] = {}  # by slot
+        self.watched_on: set[tuple[int, Upstream, bool]] = set()  # slot, where, and if by ASK
         self.upstreams: dict[str, Upstream] = {}
         self._task: asyncio.Task[None] | None = None
         self._blocking = False
-        self._kept_bytes = 0  # of replies that wait behind a redirect
+        self.kept_bytes = 0  # of replies that wait behind a redirect
         self._room = asyncio.Event()
         self.hung_up: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -97,7 +92,7 @@ class RouterSession(Connection):
     @property
     def held_bytes(self) -> int:
         partial_bytes = sum(each.partial_bytes for each in self.upstreams.values())
-        return super().held_bytes + partial_bytes + self._kept_bytes
+        return super().held_bytes + partial_bytes + self.kept_bytes
 
     def receive(self, commands: list[list[bytes]]) -> None:
         if self.only_controls:
@@ -127,12 +122,12 @@ class RouterSession(Connection):
     async def _serve(self) -> None:
         try:
             while self.queue:
-                await self._send_replies()
-                if not await self._forward_run() and self.queue:
-                    self._reply(await self._serve_one(self.queue.popleft()))
+                await self.send_replies()
+                if not await runs.forward(self) and self.queue:
+                    self.reply(await self.serve_one(self.queue.popleft()))
                 if self.closing:
                     self.close("quit", after_sending=True)
-            await self._send_replies()
+            await self.send_replies()
         except HttpRequestError:
             self.close("sent an HTTP request")
         except Exception as error:
@@ -142,67 +137,19 @@ class RouterSession(Connection):
         if self.link:
             self.link.read_on()
 
-    def _reply(self, reply: Reply) -> None:
+    def reply(self, reply: Reply) -> None:
         if self.silent_replies:
             self.silent_replies -= 1
         elif self.link:
             self.out.append(self.codec.encode(reply))
 
-    async def _send_replies(self) -> None:
+    async def send_replies(self) -> None:
         self.flush()
         while self.backlog_bytes > MAX_REPLY_BACKLOG_BYTES:
             self._room.clear()
             await self._room.wait()
 
-    async def _forward_run(self) -> bool:
-        """Forward the plain keyed commands at the head of the queue. False if there are none."""
-        if self.transaction is not None or not self.authenticated:
-            return False
-        queue, owners = self.queue, self.co.topology.owners
-        batches: dict[str | None, tuple[Upstream, list[list[bytes]]]] = {}
-        run: list[tuple[Upstream, list[bytes]]] = []
-        while queue:
-            argv = queue[0]
-            try:
-                command = resolve(argv)
-                keys = command.keys(argv)
-                if not keys or command.name in routing.NOT_IN_A_RUN:
-                    break
-                owner = owners[self.slot_of(keys)]
-                if owner not in batches:
-                    batches[owner] = (self.upstream(self.co.topology.members[owner or ""]), [])
-            except (ReplyError, HttpRequestError):
-                break
-            upstream, batch = batches[owner]
-            batch.append(queue.popleft())
-            run.append((upstream, argv))
-        for upstream, batch in batches.values():
-            upstream.send(batch)
-        for place, (upstream, _) in enumerate(run):
-            if not upstream.replies and place:
-                await self._send_replies()
-            reply = upstream.replies.popleft() if upstream.replies else await upstream.next_reply()
-            if type(reply) is ReplyError and _is_redirect(reply):
-                await self._finish_redirected(run[place:], reply)
-                break
-            self._reply(reply)
-        return bool(run)
-
-    async def _finish_redirected(
-        self, run: list[tuple[Upstream, list[bytes]]], first: Reply
-    ) -> None:
-        """The rest of the run is read first, since a redirect's target may still owe replies."""
-        replies = deque([first])
-        for upstream, _ in run[1:]:
-            replies.append(await upstream.next_reply())
-            self._kept_bytes += (size := reply_bytes(replies[-1]))
-            self.node.clients.grew(size)
-        for _, argv in run:
-            self._reply((await self.redirected([argv], [replies.popleft()]))[0])
-            await self._send_replies()
-        self._kept_bytes = 0
-
-    async def _serve_one(self, argv: list[bytes]) -> Reply:
+    async def serve_one(self, argv: list[bytes]) -> Reply:
         try:
             return await routing.serve(self, argv)
         except ReplyError as error:
@@ -216,11 +163,8 @@ class RouterSession(Connection):
     # Reaching nodes
 
     def slot_of(self, keys: Sequence[bytes]) -> int:
-        slot = key_slot(keys[0])
-        must_agree = len(keys) > 1 and not self.co.options.standalone
-        if must_agree and any(key_slot(key) != slot for key in keys):
-            raise cross_slot_error()
-        return slot
+        """Where there is no cluster, every key counts as in one slot."""
+        return 0 if self.co.options.standalone else common_slot(keys) or 0
 
     def upstream(self, member: Member) -> Upstream:
         upstream = self.upstreams.get(member.name)
@@ -251,29 +195,28 @@ class RouterSession(Connection):
         try:
             if self._blocking and self.link and self.link.ended:
                 self.close("disconnected")
-            replies = await self.upstream(member).call([argv])
-            return (await self.redirected([argv], replies))[0]
+            [reply], upstream, asked = await self.call(self.upstream(member), [argv])
+            if command.name == "watch" and reply == "OK":
+                self.watched_on.add((self.slot_of(argv[1:]), upstream, asked))
+            return reply
         finally:
             self._blocking = False
 
-    async def redirected(self, commands: list[list[bytes]], replies: list[Reply]) -> list[Reply]:
-        """`replies`, or if one is a redirect, those of the node where the commands end up."""
+    async def call(
+        self, upstream: Upstream, commands: list[list[bytes]]
+    ) -> tuple[list[Reply], Upstream, bool]:
+        """Follow redirects. Gives the last replies, who sent them, and whether ASK led there."""
+        asked = False
+        replies = await upstream.call(commands)
         for _ in range(MAX_REDIRECTS):
-            redirect = next((r for r in replies if type(r) is ReplyError and _is_redirect(r)), None)
+            redirect = next(filter(is_redirect, replies), None)
             if redirect is None:
                 break
             code, _, address = redirect.message.split()
             port = int(address.rpartition(":")[2])
             target = next((m for m in self.co.members() if m.ports[0] == port), None)
-            asking = [[b"ASKING"]] if code == "ASK" else []
-            try:
-                if target is None:
-                    raise ReplyError(f"CLUSTERDOWN the node at {address} has left the cluster")
-                replies = (await self.upstream(target).call(asking + commands))[len(asking) :]
-            except ReplyError as error:
-                return [error] * len(commands)
-        return replies
-
-
-def _is_redirect(error: ReplyError) -> bool:
-    return _REDIRECT.fullmatch(error.message) is not None
+            if target is None:
+                raise ReplyError(f"CLUSTERDOWN the node at {address} has left the cluster")
+            upstream, asked = self.upstream(target), code == "ASK"
+            replies = await upstream.call(commands, asking=asked)
+        return replies, upstream, asked

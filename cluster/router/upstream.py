@@ -5,9 +5,10 @@ back, rather than filling the router.
 """
 
 import asyncio
+import re
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeGuard
 
 from ...node.protocol import messages
 from ...node.protocol.messages import ACK, CALL, CLOSE, CLOSED, DATA, OPEN, UNKNOWN
@@ -15,6 +16,11 @@ from ...node.protocol.replies import Reply, ReplyError
 from ..coordinator.processes import NodeProcess
 
 _KEPT_BUFFER_BYTES = 64 * 1024
+_REDIRECT = re.compile(r"(MOVED|ASK) [0-9]+ \S+:[0-9]{1,5}")
+
+
+def is_redirect(reply: Reply) -> TypeGuard[ReplyError]:
+    return type(reply) is ReplyError and _REDIRECT.fullmatch(reply.message) is not None
 
 
 class Upstream:
@@ -55,7 +61,9 @@ class Upstream:
         self._to_skip += len(commands)
         self.send(commands)
 
-    async def call(self, commands: list[list[bytes]]) -> list[Reply]:
+    async def call(self, commands: list[list[bytes]], asking: bool = False) -> list[Reply]:
+        if asking:
+            self.tell([[b"ASKING"]])
         self.send(commands)
         return [await self.next_reply() for _ in commands]
 

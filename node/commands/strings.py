@@ -1,6 +1,7 @@
 """String commands. Every way to store a whole string goes through SET."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ..arguments import to_int
 from ..command_table import ALL_KEYS, ONE_KEY, TWO_KEYS, command
@@ -51,9 +52,25 @@ def _parse_options(
     return condition, wants_old, ttl_option, ttl
 
 
-def _deadline(c: Connection, option: bytes, raw: bytes) -> int:
+def _read_ttl(option: bytes, raw: bytes) -> tuple[int, bool]:
+    """Milliseconds, and whether they count from now."""
     unit_ms, relative = _TTL_OPTIONS[option]
-    span = to_int(raw) * unit_ms
+    return to_int(raw) * unit_ms, relative
+
+
+def _set_options(*options: bytes) -> tuple[bytes | None, bool, bool, tuple[int, bool] | None]:
+    """NX or XX, whether GET is there, whether an old TTL may stay, and the new TTL."""
+    condition, wants_old, ttl_option, raw = _parse_options(options, b"KEEPTTL")
+    ttl = _read_ttl(ttl_option, raw) if ttl_option and raw is not None else None
+    return condition, wants_old, ttl_option is not None, ttl
+
+
+# An application uses few forms of SET. Three words that parse are all short, so little is kept.
+_usual_set_options = lru_cache(maxsize=256)(_set_options)
+
+
+def _deadline(c: Connection, ttl: tuple[int, bool]) -> int:
+    span, relative = ttl
     deadline = span + c.node.now if relative else span
     if span <= 0 or deadline > INT64_MAX:
         raise ReplyError(f"ERR invalid expire time in '{c.node.cause}' command")
@@ -62,14 +79,15 @@ def _deadline(c: Connection, option: bytes, raw: bytes) -> int:
 
 @command("SET", -3, "write denyoom", ONE_KEY)
 def set_(c: Connection, key: bytes, value: bytes, *options: bytes) -> Reply:
-    condition, wants_old, ttl_option, ttl = _parse_options(options, b"KEEPTTL")
-    deadline = _deadline(c, ttl_option, ttl) if ttl_option and ttl is not None else None
+    parse = _usual_set_options if len(options) <= 3 else _set_options
+    condition, wants_old, keep_ttl, ttl = parse(*options)
+    deadline = _deadline(c, ttl) if ttl else None
     db = c.db
     old = db.read(key) if wants_old else db.find(key)
     reply = as_string(old) if wants_old else "OK"
     if condition and (old is None) == (condition == b"XX"):
         return reply if wants_old else None
-    db.put(key, value, ttl_option is not None)
+    db.put(key, value, keep_ttl)
     if deadline is not None:
         db.set_deadline(key, deadline)  # even a past one: the key is stored dead
     db.notify(STRING, "set", key)
@@ -139,7 +157,7 @@ def getex(c: Connection, key: bytes, *options: bytes) -> Reply:
         if ttl is None:
             remove_ttl(c.db, key)
         else:
-            expire_at(c.db, key, _deadline(c, ttl_option, ttl))
+            expire_at(c.db, key, _deadline(c, _read_ttl(ttl_option, ttl)))
     return value
 
 

@@ -1,14 +1,12 @@
 """RESP requests, framed and inline, with Redis's limits and protocol errors.
 
-hiredis reads replies, so it accepts much that a server must refuse. Its result counts only when it
-encodes back to the very bytes that came in; all else goes through the rules below.
+Most input is plain: small commands with no line break inside an argument. That is cut at its line
+ends in one go, which counts only if every stated length proves right. All else goes through the
+rules one element at a time. (hiredis reads replies, so it accepts much that a server must refuse,
+and checking its result costs more than this.)
 """
 
 import re
-from collections.abc import Callable
-from typing import Any
-
-from hiredis import Reader, pack_command
 
 from .integers import parse_int
 from .replies import ReplyError
@@ -22,10 +20,9 @@ _BATCH_COMMANDS = 1024
 _UNAUTHENTICATED_ARGUMENTS = 10
 _UNAUTHENTICATED_BULK_BYTES = 16384
 
-_pack: Callable[[Any], bytes] = pack_command  # its stub allows only one argument
+_LINES_OF_COMMAND = {b"*%d" % count: 1 + 2 * count for count in range(1, 1024)}
+_HEADER_OF_LENGTH = [b"$%d" % length for length in range(4096)]
 
-# hiredis allocates an aggregate as soon as it has read the count.
-_LARGE_COUNT = re.compile(rb"[*%~>|][0-9]{4}")
 _WORD = re.compile(
     rb"""([^ \n\r\t"']*+)(?:"((?:[^"\\]|\\.)*+)"(?=\s|\Z)|'((?:\\'|[^'])*+)'(?=\s|\Z)|(?!["']))""",
     re.DOTALL,
@@ -74,7 +71,6 @@ class RequestParser:
         self._argument_bytes = 0
         self._missing = 0  # arguments that the current command still lacks
         self._bulk_length = -1
-        self._reader: Any = Reader()
 
     @property
     def pending_bytes(self) -> int:
@@ -91,8 +87,8 @@ class RequestParser:
             while self._buffer and not self.error and len(found) < _BATCH_COMMANDS:
                 if shortcut and not self._missing:
                     shortcut = False
-                    if well_formed := self._well_formed_commands():
-                        return found + well_formed
+                    if plain := self._plain_commands():
+                        return found + plain
                 command = self._next_command(authenticated)
                 if command is None:
                     break
@@ -104,21 +100,22 @@ class RequestParser:
             self.error = error
         return found
 
-    def _well_formed_commands(self) -> list[list[bytes]]:
-        data = self._buffer[: min(MAX_LINE_BYTES, self.max_bulk_bytes)]
-        if data[0] != ord("*") or _LARGE_COUNT.search(data):
-            return []
+    def _plain_commands(self) -> list[list[bytes]]:
+        data = bytes(self._buffer[:MAX_LINE_BYTES])
+        lines = data.split(b"\r\n")
+        commands: list[list[bytes]] = []
+        headers: list[bytes] = []
+        start, whole_lines = 0, len(lines) - 1
+        while start < (end := start + _LINES_OF_COMMAND.get(lines[start], 0)) <= whole_lines:
+            headers += lines[start + 1 : end : 2]
+            commands.append(lines[start + 2 : end : 2])
+            start = end
         try:
-            self._reader.feed(data)
-            commands: list[list[bytes]] = list(iter(self._reader.gets, False))
-            encoded = b"".join(map(_pack, map(tuple, commands))) if all(commands) else b""
-        except Exception:  # whatever hiredis dislikes, the rules below find Redis's words for
-            encoded = b""
-        if encoded != data:
-            self._reader = Reader()
-            if not encoded or not data.startswith(encoded):
+            if headers != [_HEADER_OF_LENGTH[len(word)] for argv in commands for word in argv]:
                 return []
-        del self._buffer[: len(encoded)]
+        except IndexError:
+            return []
+        del self._buffer[: len(data) - len(b"\r\n".join(lines[start:]))]
         return commands
 
     def _next_command(self, authenticated: bool) -> list[bytes] | None:

@@ -25,6 +25,14 @@ def cross_slot_error() -> ReplyError:
     return ReplyError("CROSSSLOT Keys in request don't hash to the same slot")
 
 
+def common_slot(keys: Iterable[bytes]) -> int | None:
+    """The one slot of `keys`, or None if there are none. Raises CROSSSLOT."""
+    slots = set(map(key_slot, keys))
+    if len(slots) > 1:
+        raise cross_slot_error()
+    return slots.pop() if slots else None
+
+
 def owners_by_slot(ranges: Iterable[Sequence[Any]]) -> list[str | None]:
     """Each slot's owner, from ranges given as (first slot, last slot, owner)."""
     owners: list[str | None] = [None] * SLOT_COUNT

@@ -143,3 +143,22 @@ def test_a_password_guards_the_router_its_controls_and_the_nodes(start, wire, cl
         cluster.set("b", 1)
     sim.move_slot(3300, to="node-1")
     assert client(sim).get("b") == client(sim.nodes[1]).get("b") == b"1"
+
+
+@pytest.mark.parametrize("migrating", [False, True])
+def test_pipelined_transactions_answer_as_typed_ones_do(sim, wire, migrating):
+    commands = [
+        *("MULTI", "INCR b", "INCR {b}2", "EXEC", "INCR a", "WATCH b", "MULTI", "INCR b", "EXEC"),
+        *("PUBLISH news 1", "MULTI", "INCR a", "INCR b", "EXEC", "WATCH b", "INCR b", "MULTI"),
+        *("INCR b", "EXEC", "MULTI", "EXEC", "MULTI", "NOPE", "EXEC", "GET b", "GET {b}2"),
+    ]
+    if migrating:
+        sim.migrating(3300, to="node-1")
+        commands = [command for command in commands if "{b}2" not in command]
+    router = wire(sim)
+    typed = [router.frame(command) for command in commands]
+    router.must("FLUSHALL")
+    router.send(*commands)
+    assert [router.read() for _ in commands] == typed
+    outcomes = [reply.plain for reply, c in zip(typed, commands, strict=True) if c == "EXEC"]
+    assert (outcomes[0][0], outcomes[1], outcomes[3]) == (1, [2], None)
