@@ -21,10 +21,10 @@ _LOOK_UP_MS = 100  # how often a wait checks that the other end is still there
 def to_bytes(argument: Argument) -> bytes:
     if isinstance(argument, str):
         return argument.encode(errors="surrogateescape")
-    if isinstance(argument, bytes | bytearray | memoryview):
-        return bytes(argument)
-    if isinstance(argument, int | float) and not isinstance(argument, bool):
+    if isinstance(argument, (int, float)) and not isinstance(argument, bool):
         return str(argument).encode()
+    if isinstance(argument, (bytes, bytearray, memoryview)):
+        return bytes(argument)
     raise TypeError(f"an argument must be bytes, text or a number, not {type(argument).__name__}")
 
 

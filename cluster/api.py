@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from functools import cached_property
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -118,15 +119,15 @@ class Cluster(Questions):
     @property
     def env(self) -> dict[str, str]:
         """Every address, as environment variables."""
-        status = self.status()
-        router = status["router"]
-        nodes = sorted(status["nodes"], key=lambda each: (not each["alive"], not each["slots"]))
+        nodes = sorted(
+            self.status()["nodes"], key=lambda each: (not each["alive"], not each["slots"])
+        )
         url = Node(self, nodes[0]).url
         return {
             "REDIS_URL": url,
             "SHARDSIM_URL": url,
-            "SHARDSIM_ROUTER_URL": self.with_password(f"redis://{router['host']}:{router['port']}"),
-            "SHARDSIM_ENDPOINT": self.with_password(router["endpoint"]),
+            "SHARDSIM_ROUTER_URL": self.router_url,
+            "SHARDSIM_ENDPOINT": self.endpoint,
             "SHARDSIM_NODES": ",".join(f"{each['host']}:{each['port']}" for each in nodes),
         }
 
@@ -138,12 +139,16 @@ class Cluster(Questions):
     @property
     def router_url(self) -> str:
         """The router, for plain Redis clients."""
-        return self.env["SHARDSIM_ROUTER_URL"]
+        return self.with_password(f"redis://{self._router['host']}:{self._router['port']}")
 
     @property
     def endpoint(self) -> str:
         """The router's ZeroMQ address, for `Client` and `Subscriber`."""
-        return self.env["SHARDSIM_ENDPOINT"]
+        return self.with_password(self._router["endpoint"])
+
+    @cached_property
+    def _router(self) -> dict[str, Any]:
+        return dict(self.status()["router"])
 
     # Nodes
 

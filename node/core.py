@@ -75,8 +75,9 @@ class Node:
         hash_seed = Random(boot.seed).getrandbits(32)  # shared, so the router's SCAN spans nodes
         self.key_position = (by_hash if boot.standalone else by_slot_then_hash)(hash_seed)
         self.settings = Settings(boot.settings)
-        disabled = {name.upper().encode() for name in boot.disabled_commands}
-        self.commands = {n: c for n, c in COMMANDS.items() if n not in disabled}
+        self.commands = COMMANDS.copy()
+        for name in boot.disabled_commands:
+            self.commands.pop(name.upper().encode(), None)
         self.stats = Stats()
 
         self.cause = ""  # the running command's name, or "cycle" or "timer"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from .order import SLOT_SHIFT
 from .protocol.replies import ReplyError
-from .protocol.slots import SLOT_COUNT, common_slot, key_slot, owners_by_slot
+from .protocol.slots import common_slot, key_slot, owners_by_slot
 from .record import DROPPED
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class View:
         self._node = node
         self._name = node.name
         self.members: dict[str, Member] = {}
-        self.owners: list[str | None] = [None] * SLOT_COUNT
+        self.owners: list[str | None] = []  # by slot, from the first layout on
         self.migrating: dict[int, str] = {}
         self.importing: dict[int, str] = {}
         self.epoch = 0

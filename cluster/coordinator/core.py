@@ -81,8 +81,14 @@ class Coordinator:
         self, members: Iterable[Member], operation: str, /, **arguments: Any
     ) -> dict[Member, Any]:
         """Each one's answer. Nodes that are down, or go down meanwhile, are left out."""
-        asked = {m: m.process.ask(operation, **arguments) for m in members if m.process}
-        return await self.collect(asked)
+        return await self.collect(self.start_asking(members, operation, **arguments))
+
+    @staticmethod
+    def start_asking(
+        members: Iterable[Member], operation: str, /, **arguments: Any
+    ) -> dict[Member, asyncio.Future[Any]]:
+        """For `collect`. A node takes requests in order, so several can share a round trip."""
+        return {m: m.process.ask(operation, **arguments) for m in members if m.process}
 
     @staticmethod
     async def collect(asked: Mapping[Member, Awaitable[_T]]) -> dict[Member, _T]:

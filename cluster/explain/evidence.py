@@ -160,9 +160,11 @@ async def survey(co: Coordinator, **filters: Any) -> Evidence:
 async def collect(co: Coordinator, keys: Sequence[bytes]) -> Evidence:
     # Copies come first: a key that goes between the two looks is then seen twice, not never.
     await co.drain_replication()
-    states = await co.ask_all(co.members(), "key_state", keys=keys)
+    states = co.start_asking(co.members(), "key_state", keys=keys)
+    summaries = co.start_asking(co.members(), "summary")
     evidence = await survey(co, keys=keys)
-    for member, found in states.items():
+    evidence.summaries = {m.name: each for m, each in (await co.collect(summaries)).items()}
+    for member, found in (await co.collect(states)).items():
         for state in found:
             deadline = state["deadline"]
             dead = state["dead"] or (deadline is not None and deadline < _paused_now(co, member))
@@ -186,8 +188,6 @@ async def collect(co: Coordinator, keys: Sequence[bytes]) -> Evidence:
     if not all(evidence.steps.values()):
         lives = await records.gather(co, notes=False, limit=_RECENT_ENTRIES)
         evidence.recent_keys = list({entry[3]: None for life in lives for entry in life.entries})
-    summaries = await co.ask_all(co.members(), "summary")
-    evidence.summaries = {member.name: summary for member, summary in summaries.items()}
     return evidence
 
 

@@ -33,7 +33,10 @@ async def forward(session: RouterSession) -> bool:
             session.reply(ready.popleft())
             continue
         if place and not ready:
-            await session.send_replies()
+            if upstream.is_held_back:
+                await session.send_replies()
+            else:
+                session.flush_soon()
         replies = [await upstream.next_reply() for _ in unit]
         if any(map(is_redirect, replies)):
             await _finish_redirected(session, run[place:], replies)

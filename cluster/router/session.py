@@ -28,6 +28,7 @@ from .fanout import INPUT_LIMITS
 from .upstream import Upstream, is_redirect
 
 MAX_REDIRECTS = 16
+_FLUSH_DELAY_SECONDS = 0.02
 log = logging.getLogger("shardsim")
 
 
@@ -74,6 +75,7 @@ class RouterSession(Connection):
         self.watched_on: set[tuple[int, Upstream, bool]] = set()  # slot, where, and if by ASK
         self.upstreams: dict[str, Upstream] = {}
         self._task: asyncio.Task[None] | None = None
+        self._flush_timer: asyncio.TimerHandle | None = None
         self._blocking = False
         self.kept_bytes = 0  # of replies that wait behind a redirect
         self._room = asyncio.Event()
@@ -142,6 +144,16 @@ class RouterSession(Connection):
             self.silent_replies -= 1
         elif self.link:
             self.out.append(self.codec.encode(reply))
+
+    def flush_soon(self) -> None:
+        """Replies go out in one write, unless a slow node keeps the first ones waiting."""
+        if self._flush_timer is None:
+            loop = asyncio.get_running_loop()
+            self._flush_timer = loop.call_later(_FLUSH_DELAY_SECONDS, self._flush_as_planned)
+
+    def _flush_as_planned(self) -> None:
+        self._flush_timer = None
+        self.flush()
 
     async def send_replies(self) -> None:
         self.flush()

@@ -48,6 +48,11 @@ class Upstream:
         if greeting:
             self.tell(greeting)
 
+    @property
+    def is_held_back(self) -> bool:
+        """Whether asking for the next reply will let the node send much more."""
+        return self._received_bytes - self._acknowledged_bytes > messages.WINDOW_BYTES // 4
+
     def send(self, commands: list[list[bytes]]) -> None:
         if not self.process.send(CALL, self._number, commands):
             self.close()
@@ -71,7 +76,7 @@ class Upstream:
         while not self.replies:
             if self.failure:
                 return self.failure
-            if self._received_bytes - self._acknowledged_bytes > messages.WINDOW_BYTES // 4:
+            if self.is_held_back:
                 self._acknowledged_bytes = self._received_bytes
                 self.process.send(ACK, self._number, self._received_bytes)
             self._arrival = asyncio.get_running_loop().create_future()

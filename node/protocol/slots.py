@@ -2,6 +2,7 @@
 
 from binascii import crc_hqx
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -35,6 +36,11 @@ def common_slot(keys: Iterable[bytes]) -> int | None:
 
 def owners_by_slot(ranges: Iterable[Sequence[Any]]) -> list[str | None]:
     """Each slot's owner, from ranges given as (first slot, last slot, owner)."""
+    return _owners_by_slot(tuple(map(tuple, ranges))).copy()
+
+
+@lru_cache(maxsize=4)  # each reset asks for the same
+def _owners_by_slot(ranges: tuple[tuple[Any, ...], ...]) -> list[str | None]:
     owners: list[str | None] = [None] * SLOT_COUNT
     for first, last, owner in ranges:
         owners[first : last + 1] = [owner] * (last - first + 1)

@@ -72,7 +72,7 @@ class ZmqDoor:
         peer = frames[0]
         match self._read(peer, frames[1]) if len(frames) == 2 else None:
             case [int(kind), int(number), *rest] if OPEN <= kind <= CLOSE:
-                self._about_link(peer, kind, number, rest)
+                self._about_link(peer, kind, number, rest, len(frames[1]))
             case [int(), word, *_] as message if self._on_secret and self._is_secret(word):
                 self._on_secret(peer, message)
             case _:
@@ -103,15 +103,15 @@ class ZmqDoor:
             except ReplyError as refusal:
                 self.send(peer, CLOSED, number, refusal.message.removeprefix("ERR "), 0)
 
-    def _about_link(self, peer: bytes, kind: int, number: int, rest: list[Any]) -> None:
+    def _about_link(self, peer: bytes, kind: int, number: int, rest: list[Any], size: int) -> None:
         link = self.links.get((peer, number))
         if link is None:
             if kind == OPEN:
                 self._open(peer, number, *rest)
             elif kind in (CALL, HEARTBEAT):
                 self.send(peer, UNKNOWN, number, kind)
-        elif kind == CALL and len(rest) == 1 and _are_commands(rest[0]):
-            link.queue(rest[0])
+        elif kind == CALL and len(rest) == 1 and (link.trusted or _are_commands(rest[0])):
+            link.queue(rest[0], size)
         elif kind == ACK and len(rest) == 1 and type(rest[0]) is int:
             link.acknowledge(rest[0])
         elif kind == HEARTBEAT:
@@ -174,16 +174,16 @@ class _ZmqLink:
     def codec(self, resp: int) -> Codec:
         return self._door.codec
 
-    def queue(self, commands: list[list[bytes]]) -> None:
+    def queue(self, commands: list[list[bytes]], message_bytes: int) -> None:
         session = self.session
         self.calls += 1
-        lengths = list(map(len, chain.from_iterable(commands)))
-        overhead = ARGUMENT_OVERHEAD_BYTES * len(lengths) + COMMAND_OVERHEAD_BYTES * len(commands)
-        size = sum(lengths) + overhead
+        size = message_bytes + ARGUMENT_OVERHEAD_BYTES * sum(map(len, commands))
+        size += COMMAND_OVERHEAD_BYTES * len(commands)
         self._input.append((commands, size))
         self.input_bytes += size
         session.input_grew(size)
-        if max(lengths) > session.max_argument_bytes():
+        limit = session.max_argument_bytes()
+        if message_bytes > limit and max(map(len, chain.from_iterable(commands))) > limit:
             session.refuse(ReplyError("ERR Protocol error: invalid bulk length"))
         else:
             self.read_on()
