@@ -58,6 +58,7 @@ class Link:
         self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
         self.socket.set(zmq.LINGER, 0)
         self.socket.set(zmq.IMMEDIATE, not keeps_unread)
+        self.socket.set(zmq.RCVHWM, 0)  # the door's window is the limit
         self.socket.set(zmq.SNDTIMEO, _LOOK_UP_MS)
         self.socket.set(zmq.RCVTIMEO, _LOOK_UP_MS)
         self.socket.connect(address)

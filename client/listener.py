@@ -2,6 +2,7 @@
 
 Only this thread touches the sockets. Every request to a node ends with an ECHO of a ticket, so the
 ticket's return proves that the node has done the request, and that all it sent before has arrived.
+`on_gap` has a second thread, so it may take its time, and may use the subscriber.
 """
 
 import json
@@ -13,6 +14,7 @@ from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from queue import SimpleQueue
 from typing import Any
 
 import zmq
@@ -60,7 +62,6 @@ class Listener:
         self._follow = follow
         self._greeting = greeting(router.password, name)
         self._heartbeat = heartbeat
-        self._on_gap = on_gap
         self._status = self._watched_status = self._fetch_status()
         known = [node["name"] for node in self._status["nodes"]]
         for unknown in set(nodes or ()) - set(known):
@@ -77,8 +78,13 @@ class Listener:
         self._watch: Link | None = None
         self._closing = False
         self._bell, self._bell_rope = socket.socketpair()
-        self._thread = threading.Thread(target=self._run, name="shardsim-subscriber", daemon=True)
-        self._thread.start()
+        self._ended_gaps: SimpleQueue[Gap | None] = SimpleQueue()  # None: no more will come
+        self._threads = [
+            threading.Thread(target=self._run, name="shardsim-subscriber", daemon=True),
+            threading.Thread(target=self._tell, args=[on_gap], name="shardsim-gaps", daemon=True),
+        ]
+        for thread in self._threads:
+            thread.start()
 
     # For other threads
 
@@ -87,9 +93,10 @@ class Listener:
         self.raise_failure()
         status = self._fetch_status()
         with self.changed:
+            self.raise_failure()
             ticket = self._tickets = self._tickets + 1
             self._requests.append((command, status, ticket))
-            self._bell_rope.send(b"!")
+            self._ring()
             self.changed.wait_for(
                 lambda: self.failure or self._refusal or not self._lagging(ticket), seconds
             )
@@ -112,12 +119,18 @@ class Listener:
             raise self.failure
 
     def close(self) -> None:
-        if not self._closing:
+        with self.changed:
             self._closing = True
-            self._bell_rope.close()
-            if threading.current_thread() is not self._thread:
-                self._thread.join()
-            self._router.close()
+            if not self.failure:
+                self._ring()
+        for thread in self._threads:
+            if thread is not threading.current_thread():
+                thread.join()
+        self._router.close()
+
+    def _ring(self) -> None:
+        with suppress(BlockingIOError):  # it is ringing already
+            self._bell_rope.send(b"!", socket.MSG_DONTWAIT)
 
     def _fetch_status(self) -> dict[str, Any]:
         [reply] = self._router.call([[b"SIM", b"STATUS"]], 5)
@@ -142,6 +155,13 @@ class Listener:
         names += [name for name, attachment in attached.items() if attachment.leaving]
         return [n for n in names if n not in attached or attached[n].confirmed < ticket]
 
+    def _tell(self, on_gap: Callable[[Gap], object] | None) -> None:
+        while on_gap and (gap := self._ended_gaps.get()):
+            try:
+                on_gap(gap)
+            except Exception:
+                log.exception("a subscriber's on_gap failed")
+
     # The thread
 
     def _run(self) -> None:
@@ -162,7 +182,9 @@ class Listener:
         with self.changed:
             self.failure = failure
             self._notify()
-        self._bell.close()
+            self._bell.close()
+            self._bell_rope.close()
+        self._ended_gaps.put(None)
 
     def _turn(self) -> None:
         is_reading = len(self.events) < MAX_UNREAD_EVENTS
@@ -184,14 +206,9 @@ class Listener:
                     attachment.link.heard_at = time.monotonic()
             self._read_topology(bool(self._watch and self._watch.socket in ready), idle=not ready)
             self._take_requests()
-            ended = self._keep_up() if self._follow else []
+            if self._follow:
+                self._keep_up()
             self._notify()
-        for gap in ended if self._on_gap else ():
-            try:
-                assert self._on_gap
-                self._on_gap(gap)
-            except Exception:
-                log.exception("a subscriber's on_gap failed")
 
     def _notify(self) -> None:
         self.changed.notify_all()
@@ -233,7 +250,7 @@ class Listener:
             if not self._follow:
                 alive = {node["name"]: node["alive"] for node in status["nodes"]}
                 for name in [name for name in self._attached if not alive.get(name)]:
-                    self._drop(name, "the node went down")
+                    self._drop_dead(name)
             if command:
                 names = self._subscriptions[command[0].replace(b"UN", b"")]
                 if b"UN" in command[0]:
@@ -271,6 +288,15 @@ class Listener:
         except ConnectionLostError as error:
             self._drop(name, str(error).rpartition(": ")[2])
 
+    def _drop_dead(self, name: str) -> None:
+        """First read all that the node sent before it went."""
+        attachment = self._attached[name]
+        while name in self._attached:
+            if attachment.link.socket.poll(0):
+                self._read(name, attachment)
+            else:
+                self._drop(name, "the node went down")
+
     def _drop(self, name: str, reason: str) -> None:
         attachment = self._attached.pop(name)
         attachment.link.close()
@@ -284,22 +310,22 @@ class Listener:
             self._open_gaps[name] = Gap(name, reason, time.time() - seconds_ago)
             self.gaps.append(self._open_gaps[name])
 
-    def _keep_up(self) -> list[Gap]:
-        """Make the links match the topology, and test quiet ones. Returns the gaps that ended."""
+    def _keep_up(self) -> None:
+        """Make the links match the topology, and test quiet ones."""
         now, wanted = time.monotonic(), self._wanted()
         living = {n["name"]: n["generation"] for n in self._status["nodes"] if n["alive"]}
         for name, attachment in list(self._attached.items()):
             link = attachment.link
             if living.get(name) != attachment.generation:
-                if not link.socket.poll(0):  # first read what it sent before it went
-                    self._drop(name, "the node went down")
+                self._drop_dead(name)
             elif attachment.leaving and not attachment.asked:
                 self._drop(name, "")
             elif name not in wanted and not attachment.leaving:
                 attachment.leaving = True
                 self._ask(attachment, [])
             elif now - max(link.heard_at, attachment.pinged_at) > self._heartbeat:
-                if now - link.heard_at > self._heartbeat * _MISSED_HEARTBEATS:
+                was_asked = attachment.pinged_at > link.heard_at  # not if this process stood still
+                if was_asked and now - link.heard_at > self._heartbeat * _MISSED_HEARTBEATS:
                     self._drop(name, "the link fell silent")
                 else:
                     attachment.pinged_at = now
@@ -313,19 +339,18 @@ class Listener:
             elif name not in self._attached and name not in self._retry_at:
                 self._attach(name, node)
         self._seen = set(wanted)
-        return self._end_gaps(wanted)
+        self._end_gaps(wanted)
 
-    def _end_gaps(self, wanted: dict[str, dict[str, Any]]) -> list[Gap]:
+    def _end_gaps(self, wanted: dict[str, dict[str, Any]]) -> None:
         """A replaced node's gap lasts until all the others, its successor included, are heard."""
         if not self._open_gaps:
-            return []
+            return
         heard = set(self.nodes())
         all_heard = all(name in heard for name, node in wanted.items() if node["alive"])
         over = [n for n in self._open_gaps if (n in heard if n in wanted else all_heard)]
-        ended = [self._open_gaps.pop(name) for name in over]
-        for gap in ended:
+        for gap in map(self._open_gaps.pop, over):
             gap.ended = time.time()
-        return ended
+            self._ended_gaps.put(gap)
 
     def _say_goodbye(self) -> None:
         """Once `close` returns, no node that answers counts this subscriber any more."""

@@ -56,8 +56,9 @@ class Pool:
 
     def close(self) -> None:
         self._closed = True
-        while self._idle:
-            self._idle.pop().close()
+        with suppress(IndexError):  # other threads take from the list too
+            while True:
+                self._idle.pop().close()
 
     def open(self) -> Link:
         link = Link(self.address)

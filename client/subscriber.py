@@ -31,7 +31,7 @@ class _Base:
 
         With `follow` it attaches to new and promoted primaries, reconnects, and replaces a link
         that misses three `heartbeat`s (real seconds). Each such break is entered in `gaps`, and
-        `on_gap` is called, on the subscriber's own thread, when it has ended: the time to
+        `on_gap` is called, on a thread of its own, when it has ended: the time to
         reconcile. Without `follow` it is the naive consumer, which does none of that.
         """
         if heartbeat <= 0:

@@ -89,9 +89,40 @@ def test_events_sent_before_a_crash_are_not_dropped(start, client, subscriber):
     heard = subscriber(sim)
     expire(sim, client, *(f"{{b}}{number}" for number in range(10)))
     sim.owner("b").crash()
-    assert len([heard.get(20) for _ in range(10)]) == 10
+    assert all(heard.get(20) for _ in range(10))
     [gap] = wait_until(lambda: heard.gaps, "the gap")
     assert (gap.node, gap.ended) == ("node-0", None)
+
+
+@pytest.mark.parametrize("follow", [True, False])
+def test_drain_after_a_crash_has_all_that_the_node_sent(start, wire, subscriber, follow):
+    sim = start(notify="E$")
+    heard, node = subscriber(sim, "*", follow=follow), sim.owner("b")
+    writer = wire(node)
+    with heard._listener.changed:  # its thread falls behind, as on a busy machine
+        for number in range(1500):
+            writer.call(f"SET b {number}")
+        node.crash()
+    assert len(heard.drain()) == 1500
+
+
+def test_events_are_heard_while_on_gap_runs_and_it_may_use_the_subscriber(
+    start, client, subscriber
+):
+    sim, steps = start(), queue.Queue()
+
+    def reconcile(gap):
+        heard.subscribe("another")
+        steps.put(gap.node)
+        steps.put(heard.get(20).key)
+        heard.close()
+        steps.put("closed")
+
+    heard = subscriber(sim, on_gap=reconcile)
+    sim.owner("b").restart()
+    assert steps.get(timeout=20) == "node-0"
+    expire(sim, client, "b")
+    assert [steps.get(timeout=20) for _ in range(2)] == [b"b", "closed"]
 
 
 def test_a_subscription_that_is_kept_out_names_the_nodes(start, cleanup):
