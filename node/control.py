@@ -161,13 +161,21 @@ def position(node: Node) -> list[Any]:
 
 @operation
 def reach(node: Node, wanted: list[Any]) -> Waiting:
-    """Wait until this replica has received its primary's stream up to a `position`."""
+    """Wait until this replica has its primary's stream up to a `position`, or never will."""
     history, offset = wanted
     give_up = node.host.real_ms() + _REPLICATION_PATIENCE_MS
     while node.replication.history != history or node.replication.received_offset < offset:
+        if node.replication.orphaned:
+            return
         if node.host.real_ms() > give_up:
             raise ControlError(f"{node.name} did not catch up with its primary")
         yield 0.1
+
+
+@operation
+def orphan(node: Node) -> None:
+    """This replica's primary has died, perhaps with part of its stream unsent."""
+    node.replication.orphaned = True
 
 
 @operation
@@ -213,6 +221,7 @@ def halt(node: Node) -> dict[str, Any]:
     node.paused = True
     for c in node.clients.subscribers():
         c.lose_unsent()
+        c.set_stalled(True)  # what the record calls lost must not leave before the kill
     return {
         "position": position(node),
         "record": inspection.record(node),

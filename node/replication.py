@@ -50,6 +50,7 @@ class Replication:
         self.was_primary = False  # demoted, and not yet in step with its successor
         self.streaming = False  # until some node follows or is followed, effects are not kept
         self.linked = False
+        self.orphaned = False  # the primary that it follows was killed
         self.history = self._new_history()
         self.offset = 0
         self.followers: dict[str, Follower] = {}
@@ -72,7 +73,7 @@ class Replication:
         self._seal_batch()
         self.was_primary |= self.primary is None and self.streaming
         self.primary, self._primary_generation = primary.name, primary.generation
-        self.streaming, self.linked = True, False
+        self.streaming, self.linked, self.orphaned = True, False, False
         self.followers.clear()
         self._node.host.tell(primary.name, "sync", self.history, self.offset)
 

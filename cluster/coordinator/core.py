@@ -229,6 +229,10 @@ class Coordinator:
         if member := self._member_of(process):  # so it was not the coordinator's doing
             lifecycle.mark_dead(self, member, remains=None)
             self.note("crashed", member, outside=True)
+            # Without the lock, since whoever holds it may be waiting for these replicas.
+            replicas = [replica for replica in self.topology.replicas_of(member) if replica.booted]
+            for answer in self.start_asking(replicas, "orphan").values():
+                answer.cancel()
             self._settle_soon()
 
     def _reported(self, process: NodeProcess, generation: int, kind: str, what: list[Any]) -> None:

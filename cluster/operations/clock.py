@@ -32,9 +32,13 @@ async def advance(
     """
     if step is not None and not 0 < span <= step * MAX_STEPS and span:
         raise ControlError(f"step is too small: an advance takes at most {MAX_STEPS:,} steps")
+    topology = None
     while True:
         piece = min(span, step or span)
         async with co.lock:
+            if topology not in (None, co.topology):
+                raise ControlError("the cluster was reset, so the advance ended")
+            topology = co.topology
             await timekeeping.move(co, piece)
         span -= piece
         if settle or span:

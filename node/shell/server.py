@@ -118,6 +118,12 @@ class NodeServer:
         link.send(pack(message))
         return link
 
+    def _forget_departed_peers(self) -> None:
+        """ZeroMQ would go on calling their ports, which anyone may have by then."""
+        members = self.node.view.members if self.node.view else {}
+        for name in self._peers.keys() - members:
+            self._peers.pop(name)[1].close()
+
     # Messages that carry the cluster's secret
 
     def _receive(self, sender: bytes, message: list[Any]) -> None:
@@ -143,6 +149,8 @@ class NodeServer:
         result = OPERATIONS[name](self.node, **arguments)
         if isinstance(result, Generator):
             result = yield from result
+        if name == "install":
+            self._forget_departed_peers()
         if not self.node.paused:
             self.node.flush()
         return result
@@ -185,6 +193,7 @@ class NodeServer:
         self._door.generation = node.boot.generation
         if node.view:
             node.view.install(layout)
+        self._forget_departed_peers()
         for name, arguments in faults:
             OPERATIONS[name](node, **arguments)
         if snapshot is not None:

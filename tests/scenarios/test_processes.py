@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from shardsim.client import ConnectionLostError
-from shardsim.cluster import Cluster, StartError
+from shardsim.cluster import Cluster, ControlError, StartError
 from tests.support.waiting import wait_until
 
 SHARDSIM = [sys.executable, "-m", "shardsim.cluster.cli"]
@@ -78,6 +78,49 @@ def test_a_caller_is_told_when_the_router_dies(start, client):
         os.kill(sim.status()["router"]["pid"], signal.SIGKILL)
         with pytest.raises(ConnectionLostError, match="gone away"):
             blocked.result(20)
+
+
+def test_nothing_waits_for_the_stream_of_a_primary_that_was_killed(start, client):
+    sim = start(replicas=1)
+    primary = sim.owner("b")
+    primary_pid, replica_pid = primary.pid, primary.replicas[0].pid
+    os.kill(replica_pid, signal.SIGSTOP)
+    client(sim).set("b", bytes(30_000_000))  # more than the sockets between them hold
+    with ThreadPoolExecutor() as pool:
+        events = pool.submit(sim.events)
+        for _ in range(20):  # round trips, in which the primary is asked how far its stream goes
+            client(sim).exists("b")
+        os.kill(primary_pid, signal.SIGKILL)
+        os.kill(replica_pid, signal.SIGCONT)
+        assert events.result() == []
+
+
+def test_a_reset_ends_an_advance_in_steps(start):
+    sim = start()
+    began = sim.now
+    with ThreadPoolExecutor() as pool:
+        advancing = pool.submit(sim.advance, 1000, step=1, settle="10ms")
+        wait_until(lambda: sim.now > began, "the first step")
+        sim.reset()
+        with pytest.raises(ControlError, match="was reset"):
+            advancing.result()
+    clock = sim.status()["clock"]
+    assert clock["now_ms"] == clock["started_at_ms"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts descriptors in /proc")
+def test_a_node_keeps_no_socket_to_a_removed_shard(start, client):
+    sim = start()
+    node = sim.nodes[0]
+    direct, descriptors = client(node), f"/proc/{node.pid}/fd"
+    direct.execute("PUBLISH", "to", "every node")
+    sim.advance(0)
+    before = len(os.listdir(descriptors))
+    for _ in range(8):
+        added = sim.add_shard()
+        direct.execute("PUBLISH", "to", "every node")
+        sim.remove_shard(added)
+    wait_until(lambda: len(os.listdir(descriptors)) < before + 4, "the sockets to close")
 
 
 def test_a_busy_port_is_named(cleanup):

@@ -4,6 +4,7 @@ from shardsim.node import dispatch
 from shardsim.node.clock import Clock
 from shardsim.node.connection import Connection
 from shardsim.node.core import Boot, Node
+from shardsim.node.protocol.resp import RESP
 from tests.support.wire import arguments
 
 START = 1_800_000_000_000
@@ -14,6 +15,30 @@ class _Host:
 
     def real_ms(self):
         return 0.0
+
+
+class DeafLink:
+    """A client that reads nothing."""
+
+    default_resp = 2
+    trusted = ended = stalled = False
+    accepted_bytes = sent_bytes = input_bytes = 0
+    closed_for = None
+
+    def codec(self, resp):
+        return RESP[resp]
+
+    def write(self, data):
+        self.accepted_bytes += len(data)
+
+    def set_stalled(self, stalled):
+        self.stalled = stalled
+
+    def read_on(self):
+        pass
+
+    def close(self, reason, after_sending=False):
+        self.closed_for = reason
 
 
 class OfflineNode:

@@ -3,30 +3,10 @@
 import pytest
 
 from shardsim.node import clients
-from shardsim.node.protocol.resp import RESP
-from tests.support.offline import OfflineNode
+from tests.support.offline import DeafLink, OfflineNode
 from tests.support.wire import arguments
 
 MEBIBYTE = b"x" * 2**20
-
-
-class DeafLink:
-    default_resp = 2
-    trusted = ended = False
-    accepted_bytes = sent_bytes = input_bytes = 0
-    closed_for = None
-
-    def codec(self, resp):
-        return RESP[resp]
-
-    def write(self, data):
-        self.accepted_bytes += len(data)
-
-    def read_on(self):
-        pass
-
-    def close(self, reason, after_sending=False):
-        self.closed_for = reason
 
 
 @pytest.fixture

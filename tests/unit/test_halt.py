@@ -1,0 +1,15 @@
+"""The record that a node hands over when it is stopped stays true until it is killed."""
+
+from shardsim.node import control
+from tests.support.offline import DeafLink, OfflineNode
+from tests.support.wire import arguments
+
+
+def test_what_is_recorded_as_lost_is_never_sent():
+    offline, link = OfflineNode(settings={"notify-keyspace-events": "Ex"}), DeafLink()
+    offline.node.clients.connect(link).receive([arguments("PSUBSCRIBE *")])
+    offline.node.work()
+    offline.run("SET hold 1 PX 10")
+    offline.advance(1000)
+    remains = control.halt(offline.node)
+    assert (remains["record"]["loss_count"], link.stalled) == (1, True)
