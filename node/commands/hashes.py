@@ -19,24 +19,14 @@ from ..values.hash import Hash
 from ..values.table import Table
 
 
-def _values(c: Connection, key: bytes, hash_: Hash | None, *fields: bytes) -> list[bytes | None]:
-    """Read fields by name. Removing the dead ones may delete the key."""
-    if hash_ is None:
-        return [None] * len(fields)
-    if not hash_.has_dead(c.node):
-        return list(map(hash_.entries.get, fields))
-    dead = dict.fromkeys(field for field in fields if hash_.is_dead(field, c.node))
-    if c.db.removes_dead():
-        hash_.remove_dead(c.db, key, dead)
-    return [None if field in dead else hash_.get(field) for field in fields]
-
-
 def _read_field(c: Connection, key: bytes, field: bytes) -> bytes | None:
-    return _values(c, key, c.db.read_as(key, Hash), field)[0]
+    hash_ = c.db.read_as(key, Hash)
+    return None if hash_ is None else hash_.read(c.db, key, (field,))[0]
 
 
 def _find_field(c: Connection, key: bytes, field: bytes) -> bytes | None:
-    return _values(c, key, c.db.find_as(key, Hash), field)[0]
+    hash_ = c.db.find_as(key, Hash)
+    return None if hash_ is None else hash_.read(c.db, key, (field,))[0]
 
 
 def _read_alive(c: Connection, key: bytes) -> dict[bytes, bytes]:
@@ -142,7 +132,8 @@ def hget(c: Connection, key: bytes, field: bytes) -> Reply:
 
 @command("HMGET", -3, "readonly fast", ONE_KEY)
 def hmget(c: Connection, key: bytes, *fields: bytes) -> Reply:
-    values = _values(c, key, c.db.read_as(key, Hash), *fields)
+    hash_ = c.db.read_as(key, Hash)
+    values = [None] * len(fields) if hash_ is None else hash_.read(c.db, key, fields)
     check_strings(values)
     return values
 

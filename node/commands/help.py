@@ -19,6 +19,7 @@ def declare_help(container: str) -> None:
 
 
 def subcommand_syntax_error(container: str, subcommand: str) -> ReplyError:
+    """Redis repeats the subcommand as it was typed. Most handlers here give it in capitals."""
     return ReplyError(
         f"ERR unknown subcommand or wrong number of arguments for '{subcommand[:128]}'. "
         f"Try {container} HELP."

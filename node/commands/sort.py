@@ -84,13 +84,7 @@ def _look_up(db: Keyspace, pattern: bytes, element: bytes) -> bytes | None:
     value = db.read(key)
     if not hash_field:
         return bytes(value) if isinstance(value, bytes | bytearray) else None
-    if not isinstance(value, Hash):
-        return None
-    if not value.is_dead(hash_field, db.node):
-        return value.get(hash_field)
-    if db.removes_dead():
-        value.remove_dead(db, key, [hash_field])
-    return None
+    return value.read(db, key, [hash_field])[0] if isinstance(value, Hash) else None
 
 
 def _score(weight: bytes | None) -> float:

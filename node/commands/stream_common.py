@@ -68,14 +68,6 @@ def group_of(stream: Stream, key: bytes, name: bytes) -> Group:
     return stream.groups[name]
 
 
-def subcommand_syntax_error(c: Connection) -> ReplyError:
-    """Redis repeats the subcommand as it was typed. Here it is always in capitals."""
-    container, _, name = c.node.cause.upper().partition("|")
-    return ReplyError(
-        f"ERR unknown subcommand or wrong number of arguments for '{name}'. Try {container} HELP."
-    )
-
-
 def notify_bookkeeping(c: Connection, event: str, key: bytes) -> None:
     """A change to groups or counters is an event, but breaks no WATCH and wakes no reader."""
     c.db.notify(STREAM, event, key, modifies=False)

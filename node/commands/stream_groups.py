@@ -6,14 +6,8 @@ from ..connection import Connection
 from ..protocol.replies import Reply, ReplyError
 from ..values.stream import Stream
 from ..values.stream_groups import Group
-from .stream_common import (
-    group_of,
-    notify_bookkeeping,
-    seen_consumer,
-    subcommand_syntax_error,
-    to_id,
-    to_id_or_end,
-)
+from .help import subcommand_syntax_error
+from .stream_common import group_of, notify_bookkeeping, seen_consumer, to_id, to_id_or_end
 
 _KEY = (2, 2, 1)
 _HELP = """\
@@ -36,18 +30,18 @@ HELP
     Print this help."""
 
 
-def _parse(c: Connection, options: tuple[bytes, ...], creating: bool) -> tuple[bool, int | None]:
+def _parse(subcommand: str, options: tuple[bytes, ...]) -> tuple[bool, int | None]:
     """Whether MKSTREAM is given, and ENTRIESREAD's value."""
     makes_stream, entries_read = False, -1
     words = iter(options)
     for word in words:
-        if creating and word.upper() == b"MKSTREAM":
+        if subcommand == "CREATE" and word.upper() == b"MKSTREAM":
             makes_stream = True
         elif word.upper() == b"ENTRIESREAD" and (raw := next(words, None)) is not None:
             if (entries_read := to_int(raw)) < -1:
                 raise ReplyError("ERR value for ENTRIESREAD must be positive or -1")
         else:
-            raise subcommand_syntax_error(c)
+            raise subcommand_syntax_error("XGROUP", subcommand)
     return makes_stream, None if entries_read == -1 else entries_read
 
 
@@ -63,11 +57,11 @@ def _existing(c: Connection, key: bytes) -> Stream:
 
 @command("XGROUP CREATE", -5, "write denyoom", _KEY)
 def create(c: Connection, key: bytes, name: bytes, raw_id: bytes, *options: bytes) -> Reply:
-    makes_stream, entries_read = _parse(c, options, creating=True)
+    makes_stream, entries_read = _parse("CREATE", options)
     is_new = makes_stream and c.db.find(key, touch=False) is None
     stream = Stream() if is_new else _existing(c, key)
     if len(options) > 3:
-        raise subcommand_syntax_error(c)
+        raise subcommand_syntax_error("XGROUP", "CREATE")
     last_id = stream.last_id if raw_id == b"$" else to_id(raw_id)
     if name in stream.groups:
         raise ReplyError("BUSYGROUP Consumer Group name already exists")
@@ -80,11 +74,11 @@ def create(c: Connection, key: bytes, name: bytes, raw_id: bytes, *options: byte
 
 @command("XGROUP SETID", -5, "write", _KEY)
 def setid(c: Connection, key: bytes, name: bytes, raw_id: bytes, *options: bytes) -> Reply:
-    _, entries_read = _parse(c, options, creating=False)
+    _, entries_read = _parse("SETID", options)
     stream = _existing(c, key)
     group = group_of(stream, key, name)
     if len(options) > 2:
-        raise subcommand_syntax_error(c)
+        raise subcommand_syntax_error("XGROUP", "SETID")
     group.last_id = stream.last_id if raw_id == b"$" else to_id_or_end(raw_id)
     group.entries_read = entries_read
     notify_bookkeeping(c, "xgroup-setid", key)

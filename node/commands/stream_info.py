@@ -10,7 +10,8 @@ from ..values.stream import Stream
 from ..values.stream_blocks import radix_tree_nodes
 from ..values.stream_groups import NEVER, Consumer, Group
 from ..values.stream_ids import format_id
-from .stream_common import entries_reply, group_of, subcommand_syntax_error
+from .help import subcommand_syntax_error
+from .stream_common import entries_reply, group_of
 
 _KEY = (2, 2, 1)
 _FULL_COUNT = 10
@@ -77,7 +78,7 @@ def stream_(c: Connection, key: bytes, *options: bytes) -> Reply:
     if keywords == [b"FULL", b"COUNT"] and len(options) == 3:
         count = to_int(options[2])
     elif keywords not in ([], [b"FULL"]):
-        raise subcommand_syntax_error(c)
+        raise subcommand_syntax_error("XINFO", "STREAM")
 
     counters: dict[bytes, Reply] = {
         b"length": len(stream),

@@ -97,6 +97,15 @@ class Hash(Table[bytes], Collection):
             return list(fields)
         return [field for field in fields if not self.is_dead(field, node)]
 
+    def read(self, db: Keyspace, key: bytes, fields: Sequence[bytes]) -> list[bytes | None]:
+        """The values of those that are alive. Removing the dead ones may delete the key."""
+        if not self.has_dead(db.node):
+            return list(map(self.entries.get, fields))
+        dead = dict.fromkeys(field for field in fields if self.is_dead(field, db.node))
+        if db.removes_dead():
+            self.remove_dead(db, key, dead)
+        return [None if field in dead else self.get(field) for field in fields]
+
     def expire_fields(self, db: Keyspace, key: bytes, limit: int) -> int:
         return self.remove_dead(db, key, self._soonest(limit))
 
