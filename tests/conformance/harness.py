@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
     events: list  # (channel, message)
 
 
-def _rows(table, argv):
+def matching_rows(table, argv):
     line = b" ".join(argv).decode("latin-1")
     return [row for row in table if re.match(f"(?:{row.command})(?= |$)", line, re.I | re.S)]
 
@@ -52,7 +52,7 @@ def same_reply(argv, one, other, queued=()):
         return False
     if queued and all(r.is_aggregate and len(r.value) == len(queued) for r in (one, other)):
         return all(map(same_reply, queued, one.value, other.value))
-    return any(row.same(one, other) for row in _rows(LOOSER, argv)[:1])
+    return any(row.same(one, other) for row in matching_rows(LOOSER, argv)[:1])
 
 
 def judge(argv, outcomes, queued=()):
@@ -69,7 +69,7 @@ def judge(argv, outcomes, queued=()):
     oracle = VALKEY
     if not agree(outcomes[REDIS], outcomes[VALKEY]):
         both = f"{outcomes[REDIS]} | {outcomes[VALKEY]}"
-        rows = [row for each in (argv, *queued) for row in _rows(VERSION_DIFFERENCES, each)]
+        rows = [row for each in (argv, *queued) for row in matching_rows(VERSION_DIFFERENCES, each)]
         oracle = next((row.follows for row in rows if re.search(row.when, both)), None)
         if oracle is None:
             raise failure("the real servers disagree, and exceptions.py does not say who is right")

@@ -9,7 +9,7 @@ import select
 from functools import cache, partial
 
 from tests.conformance.exceptions import LOOSER, NO_ORACLE, VERSION_DIFFERENCES
-from tests.conformance.harness import OURS, Outcome, _rows, judge
+from tests.conformance.harness import OURS, Outcome, judge, matching_rows
 from tests.support.servers import REDIS, VALKEY
 from tests.support.waiting import wait_until
 from tests.support.wire import Frame, arguments
@@ -133,8 +133,8 @@ class Lockstep:
 
     def _can_be_judged_with_others(self, argv):
         """Such a group is judged whole, by Valkey, and nothing can be put right in its middle."""
-        drifts = "write" in self._flags(argv[0]) and _rows(LOOSER, argv)
-        differences = _rows(VERSION_DIFFERENCES + NO_ORACLE, _unspaced(argv))
+        drifts = "write" in self._flags(argv[0]) and matching_rows(LOOSER, argv)
+        differences = matching_rows(VERSION_DIFFERENCES + NO_ORACLE, _unspaced(argv))
         return not drifts and all(row.follows == VALKEY for row in differences)
 
     def _ask_flags(self, name):
@@ -147,7 +147,7 @@ class Lockstep:
 
 
 def _has_oracle(argv, redis, valkey):
-    rows = _rows(NO_ORACLE, _unspaced(argv))
+    rows = matching_rows(NO_ORACLE, _unspaced(argv))
     return not any(re.search(row.when, f"{redis} | {valkey}") for row in rows)
 
 

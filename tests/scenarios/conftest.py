@@ -47,3 +47,20 @@ def subscriber(cleanup):
         return made
 
     return subscribe
+
+
+@pytest.fixture
+def sim(shardsim):
+    """The plugin's cluster, unless a module defines its own."""
+    return shardsim
+
+
+@pytest.fixture
+def db(sim, client):
+    return client(sim)
+
+
+@pytest.fixture
+def naive(sim, subscriber):
+    """A consumer that neither reconnects nor follows the topology."""
+    return lambda **given: subscriber(sim, **{"follow": False, "name": "worker"} | given)

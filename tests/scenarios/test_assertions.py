@@ -16,21 +16,6 @@ pytestmark = pytest.mark.shardsim(notify="Ex", clock="frozen", node_timeout="1s"
 options = pytest.mark.shardsim
 
 
-@pytest.fixture
-def sim(shardsim):
-    return shardsim
-
-
-@pytest.fixture
-def db(sim, client):
-    return client(sim)
-
-
-@pytest.fixture
-def naive(sim, subscriber):
-    return lambda **given: subscriber(sim, **{"follow": False, "name": "worker"} | given)
-
-
 def expire(sim, db, *keys):
     with db.pipeline() as pipe:
         for key in keys:

@@ -16,16 +16,6 @@ options = pytest.mark.shardsim
 
 
 @pytest.fixture
-def sim(shardsim):
-    return shardsim
-
-
-@pytest.fixture
-def db(sim, client):
-    return client(sim)
-
-
-@pytest.fixture
 def told(sim):
     def check(key, verdict, *phrases, **question):
         explanation = sim.explain(key, **question)
@@ -35,12 +25,6 @@ def told(sim):
         return explanation
 
     return check
-
-
-@pytest.fixture
-def naive(sim, subscriber):
-    """A consumer that neither reconnects nor follows the topology."""
-    return lambda **given: subscriber(sim, **{"follow": False, "name": "worker"} | given)
 
 
 def expire(sim, db, *keys):

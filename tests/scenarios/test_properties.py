@@ -105,7 +105,8 @@ class Run:
                 assert [self.read(key) for key in KEYS] == [self.expected(key) for key in KEYS]
         self.sim.advance(0)
         for primary in self.sim.primaries:
-            assert all(contents(each) == contents(primary) for each in primary.replicas)
+            expected = contents(self.sim, primary)
+            assert all(contents(self.sim, each) == expected for each in primary.replicas)
         began = self.sim.status()["clock"]["started_at_ms"]
         return [
             (e.elapsed_ms, e.node, e.event, e.key, e.deadline_ms and e.deadline_ms - began, e.cause)
@@ -113,8 +114,8 @@ class Run:
         ]
 
 
-def contents(node):
-    states = node._cluster.control("inspect", node)[node.name]
+def contents(sim, node):
+    states = sim.control("inspect", node)[node.name]
     with Client(node.endpoint) as direct:
         return states["keys"], states["volatile"], sorted(direct.keys())
 
