@@ -34,6 +34,8 @@ def to_command(words: Iterable[Argument]) -> list[bytes]:
 
 def split_endpoint(endpoint: str) -> tuple[str, str | None]:
     """The ZeroMQ address and the password of `tcp://[:password@]host:port`."""
+    if not isinstance(endpoint, str):
+        raise TypeError(f"an endpoint is text, not a {type(endpoint).__name__}; pass its .endpoint")
     parts = urlsplit(endpoint)
     if parts.scheme != "tcp" or not parts.hostname or not parts.port:
         without_password = re.sub(r"(?s)(://|^)(?!\w+://).*@", r"\1", endpoint)

@@ -135,7 +135,10 @@ class Listener:
     def _fetch_status(self) -> dict[str, Any]:
         [reply] = self._router.call([[b"SIM", b"STATUS"]], 5)
         if isinstance(reply, ReplyError):
-            raise as_exception(reply)
+            error = as_exception(reply)
+            if "unknown command" in str(error):
+                raise ValueError("that is a node's endpoint; pass `sim.endpoint` and `nodes=`")
+            raise error
         return dict(json.loads(reply))
 
     def _wanted(self) -> dict[str, dict[str, Any]]:

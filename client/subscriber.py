@@ -19,7 +19,7 @@ class _Base:
         self,
         endpoint: str,
         *,
-        nodes: Iterable[object] | None = None,
+        nodes: object = None,
         follow: bool = True,
         name: str | None = None,
         on_gap: Callable[[Gap], object] | None = None,
@@ -27,7 +27,7 @@ class _Base:
         timeout: float = 5.0,
         password: str | None = None,
     ) -> None:
-        """Attach to every primary, or to `nodes` (names, or the cluster's node objects).
+        """Attach to every primary, or to `nodes`: one or several, as names or node objects.
 
         With `follow` it attaches to new and promoted primaries, reconnects, and replaces a link
         that misses three `heartbeat`s (real seconds). Each such break is entered in `gaps`, and
@@ -36,9 +36,8 @@ class _Base:
         """
         if heartbeat <= 0:
             raise ValueError("heartbeat must be more than zero seconds")
-        if isinstance(nodes, str):
-            nodes = [nodes]
-        chosen = None if nodes is None else {str(node) for node in nodes}
+        several = nodes if isinstance(nodes, Iterable) and not isinstance(nodes, str) else [nodes]
+        chosen = None if nodes is None else {str(node) for node in several}
         router = Pool(endpoint, password)
         try:
             self._listener = Listener(router, chosen, follow, name, heartbeat, on_gap)

@@ -16,7 +16,7 @@ from ..node.protocol.messages import pack, unpack
 from ..node.protocol.replies import ReplyError
 from .durations import Span
 from .errors import ControlError, StartError, WaitTimeoutError, did_you_mean
-from .handles import Fault, Key, Migration, Node
+from .handles import Fault, Key, Migration, Node, checked_keys
 from .launcher.owner import Launcher
 from .options import Options
 from .questions import Questions
@@ -163,7 +163,8 @@ class Cluster(Questions):
         found.sort(key=lambda each: (not each["slots"], each["slots"]))
         return [Node(self, described) for described in found]
 
-    def node(self, name: str) -> Node:
+    def node(self, name: Node | str) -> Node:
+        name = str(name)
         nodes = {node.name: node for node in self.nodes}
         if name not in nodes:
             raise ControlError(f"there is no node {name!r}{did_you_mean(name, nodes)}")
@@ -189,7 +190,7 @@ class Cluster(Questions):
 
     def advance_until_expired(self, *keys: Key) -> None:
         """Move the clock just until `keys`, or all keys with a TTL, have been removed."""
-        self.control("advance-until-expired", *keys)
+        self.control("advance-until-expired", *checked_keys(keys))
 
     def freeze(self) -> None:
         self.control("freeze")
@@ -222,28 +223,29 @@ class Cluster(Questions):
 
     # Subscriber faults. Each is for the nodes given, or for all.
 
-    def subscribers_down(self, *some: Node | str, nodes: Nodes = None) -> Fault:
+    def subscribers_down(self, *some: Nodes, nodes: Nodes = None) -> Fault:
         """Links are cut, and new subscriptions wait. Undo: `admit_subscribers`."""
-        return self._fault("cut-subscribers", "admit-subscribers", some or nodes)
+        return self._fault("cut-subscribers", "admit-subscribers", *some, nodes)
 
     def admit_subscribers(self, nodes: Nodes = None) -> None:
         self.control("admit-subscribers", nodes=nodes)
 
-    def subscribers_silenced(self, *some: Node | str, nodes: Nodes = None) -> Fault:
+    def subscribers_silenced(self, *some: Nodes, nodes: Nodes = None) -> Fault:
         """Today's links go half-open, and stay so after the block. New links work."""
-        return self._fault("silence-subscribers", "unsilence-subscribers", some or nodes)
+        return self._fault("silence-subscribers", "unsilence-subscribers", *some, nodes)
 
     def unsilence_subscribers(self, nodes: Nodes = None) -> None:
         self.control("unsilence-subscribers", nodes=nodes)
 
-    def subscribers_stalled(self, *some: Node | str, nodes: Nodes = None) -> Fault:
+    def subscribers_stalled(self, *some: Nodes, nodes: Nodes = None) -> Fault:
         """Messages pile up in the nodes' buffers. Undo: `unstall_subscribers`."""
-        return self._fault("stall-subscribers", "unstall-subscribers", some or nodes)
+        return self._fault("stall-subscribers", "unstall-subscribers", *some, nodes)
 
     def unstall_subscribers(self, nodes: Nodes = None) -> None:
         self.control("unstall-subscribers", nodes=nodes)
 
-    def _fault(self, start: str, undo: str, nodes: Nodes) -> Fault:
-        chosen = _plain(nodes)
+    def _fault(self, start: str, undo: str, *choices: Nodes) -> Fault:
+        groups = [[c] if isinstance(c, Node | str) else c for c in choices if c is not None]
+        chosen = [node for group in groups for node in group] if groups else None
         self.control(start, nodes=chosen)
         return Fault(lambda: self.control(undo, nodes=chosen))

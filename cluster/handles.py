@@ -17,6 +17,14 @@ Key = str | bytes
 _MAX_KEY_TRIES = 1_000_000
 
 
+def checked_keys(keys: tuple[Key, ...]) -> tuple[Key, ...]:
+    """Refuses a list given in place of its keys, which would be read as one key's name."""
+    for key in keys:
+        if not isinstance(key, str | bytes):
+            raise TypeError(f"a key is str or bytes, not {type(key).__name__}; pass *keys")
+    return keys
+
+
 class Fault:
     """A fault that is in force. It ends with its `with` block, or by `undo()`."""
 
@@ -45,7 +53,7 @@ class Migration:
 
     def move(self, *keys: Key) -> None:
         """Move just these keys now."""
-        self._cluster.control("migrate-keys", *keys)
+        self._cluster.control("migrate-keys", *checked_keys(keys))
 
     def finish(self) -> None:
         self._end("finish-migration")
@@ -129,8 +137,8 @@ class Node:
 
     def key(self, template: str = "key:{}") -> str:
         """A fresh key that this node's shard owns: `template` with a number in place of `{}`."""
-        if "{}" not in template:
-            raise ValueError(f"{template!r} needs a {{}} to fill in, as in 'hold:{{}}'")
+        if not isinstance(template, str) or "{}" not in template:
+            raise ValueError(f"{template!r} needs a {{}} to fill in, as in the text 'hold:{{}}'")
         slots = self.slots or (self.primary or self).slots
         if not slots:
             raise ControlError(f"{self.name} serves no slot, so it owns no key")

@@ -148,6 +148,8 @@ class Options:
         """Defaults, then a preset's name or a TOML file, then `options`."""
         loaded = cls()
         if config is not None:
+            if not isinstance(config, str | os.PathLike):
+                raise ConfigError(f"{config!r} is no preset or file; name options, as in shards=3")
             loaded = loaded.changed(read_config(config), os.fspath(config))
         return loaded.changed(options).checked()
 

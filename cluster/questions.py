@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from .durations import Span, seconds_text, to_ms
 from .errors import WaitTimeoutError
 from .events import KeyEvent
-from .handles import Key, Node
+from .handles import Key, Node, checked_keys
 
 _T = TypeVar("_T")
 
@@ -123,9 +123,7 @@ class Questions(ABC):
         `to` counts only the subscriber of that name. `timeout` waits for it to become true.
         """
         __tracebackhide__ = True
-        for key in keys:
-            if not isinstance(key, str | bytes):
-                raise TypeError(f"a key is str or bytes, not {type(key).__name__}; pass *keys")
+        keys = checked_keys(keys)
         self.control("assert-delivered", *keys, times=times, to=to, db=db, timeout=timeout)
 
     def assert_nothing_lost(self, to: str | None = None, *, timeout: Span = 0) -> None:
