@@ -12,6 +12,7 @@ import click
 
 from ...node.protocol.errors import ShardsimError
 from ..display import printable_lines
+from ..errors import did_you_mean
 
 _SHARED = {"__init__", "__main__", "common", "operations"}
 
@@ -34,7 +35,10 @@ class _Commands(click.Group):
             return command
         from .operations import command_for
 
-        return command_for(name)
+        found = command_for(name)
+        if found is None and not (ctx.resilient_parsing or name.startswith("-")):
+            ctx.fail(f"No such command {cmd_name!r}{did_you_mean(name, self.list_commands(ctx))}")
+        return found
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         from ..operations import OPERATIONS

@@ -12,9 +12,23 @@ from ..api import Cluster
 from ..replies import format_reply
 from .common import running_cluster
 
+_HELP = """Type a Redis command, quoted as in redis-cli. QUIT or Ctrl-D leaves.
+SIM HELP lists the control operations, such as SIM ADVANCE 10m and SIM EXPLAIN key."""
+
+
+def _without_flags(ctx: click.Context, _: object, words: tuple[str, ...]) -> tuple[str, ...]:
+    """A --port taken for a word would send the command to some other cluster."""
+    flags = {flag for each in ctx.command.params for flag in each.opts if flag.startswith("-")}
+    for word in words:
+        if (flag := word.partition("=")[0]) in flags:
+            raise click.UsageError(
+                f"put {flag} before the command; to send it as a word, pipe the line"
+            )
+    return words
+
 
 @click.command("cli", context_settings={"allow_interspersed_args": False})
-@click.argument("words", nargs=-1, type=click.UNPROCESSED)
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, callback=_without_flags)
 @running_cluster
 @click.option("--node", help="Talk to this node, not to the router.")
 def command(sim: Cluster, words: tuple[str, ...], node: str | None) -> None:
@@ -59,6 +73,9 @@ def _run_lines(client: Client, lines: Iterable[bytes]) -> bool:
 
 
 def _run(client: Client, argv: list[bytes]) -> bool:
+    if argv[0].upper() == b"HELP":
+        click.echo(_HELP)
+        return True
     try:
         if argv[0].upper().endswith((b"SUBSCRIBE", b"MONITOR")) and b"UN" not in argv[0].upper():
             raise ResponseError("this prompt shows only replies; use `shardsim listen`")
@@ -66,4 +83,9 @@ def _run(client: Client, argv: list[bytes]) -> bool:
     except (ResponseError, ConnectionLostError) as error:
         reply = error
     click.echo(format_reply(reply, argv))
+    if isinstance(reply, ResponseError) and "unknown command" in str(reply):
+        from ..operations import OPERATIONS
+
+        if (name := os.fsdecode(argv[0]).lower()) in OPERATIONS:
+            click.echo(f"On the router, that is SIM {OPERATIONS[name].usage}", err=True)
     return not isinstance(reply, Exception)

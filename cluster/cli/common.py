@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import functools
 import os
+import shlex
+import shutil
+import sys
 from collections.abc import Callable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
     from ..api import Cluster
 
 DEFAULT_PORT = 7400
+TURN_ON_EXPIRY_EVENTS = "CONFIG SET notify-keyspace-events Ex"
 _Function = Callable[..., Any]
 
 
@@ -117,7 +121,20 @@ def _endpoint_of(host: str, port: int, password: str | None) -> str:
             f"no cluster at {host}:{port} ({reason}); start one with `shardsim up`, or give --port"
         ) from None
     except (hiredis.ProtocolError, TypeError, ValueError, LookupError):
-        raise ControlError(f"{host}:{port} is not a shardsim router") from None
+        raise ControlError(
+            f"{host}:{port} is not a shardsim router; give the router's port, not a node's"
+        ) from None
+
+
+def suggestion(router_port: int, subcommand: str, words: str = "") -> str:
+    """A command line that reaches this cluster, even where `shardsim` is not on the PATH."""
+    program, on_path = sys.argv[0], shutil.which("shardsim")
+    if os.path.basename(program) != "shardsim" or (on_path and os.path.samefile(on_path, program)):
+        program = "shardsim"
+    else:
+        program = shlex.quote(os.path.abspath(program))
+    where = "" if router_port == DEFAULT_PORT else f" --port {router_port}"
+    return f"{program} {subcommand}{where} {words}".rstrip()
 
 
 def slots_text(ranges: list[list[int]]) -> str:

@@ -8,7 +8,7 @@ import click
 from ...client import Event, Gap, Subscriber
 from ..api import Cluster
 from ..display import printable, to_json
-from .common import running_cluster
+from .common import TURN_ON_EXPIRY_EVENTS, running_cluster, suggestion
 
 _EXPIRED = "__keyevent@*__:expired"
 
@@ -39,11 +39,9 @@ def command(
         click.echo(f"Listening to {shown} on {', '.join(heard.nodes)}.", err=True)
         off = [n for n, each in sim.control("inspect", heard.nodes).items() if not each["notify"]]
         if off:
-            click.echo(
-                f"Notifications are off on {', '.join(off)}. To turn them on: "
-                "shardsim cli CONFIG SET notify-keyspace-events Ex",
-                err=True,
-            )
+            cure = suggestion(sim.status()["router"]["port"], "cli", TURN_ON_EXPIRY_EVENTS)
+            click.echo(f"Notifications are off on {', '.join(off)}. To turn them on:", err=True)
+            click.echo(f"  {cure}", err=True)
         for event in islice(heard, count):
             click.echo(_as_json(event) if as_json else _as_line(event))
 

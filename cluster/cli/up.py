@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..display import to_json
-from .common import DEFAULT_PORT, launch, launch_options, node_columns, table
+from .common import (
+    DEFAULT_PORT,
+    TURN_ON_EXPIRY_EVENTS,
+    launch,
+    launch_options,
+    node_columns,
+    suggestion,
+    table,
+)
 
 if TYPE_CHECKING:
     from ..api import Cluster
@@ -73,12 +81,11 @@ def _banner(sim: Cluster, status: dict[str, Any]) -> str:
     speed = (
         f" at {clock['speed']:g}x" if clock["state"] == "running" and clock["speed"] != 1 else ""
     )
-    where = "" if router["port"] == DEFAULT_PORT else f" --port {router['port']}"
     steps = [
-        f"shardsim cli{where} CONFIG SET notify-keyspace-events Ex",
-        f"shardsim listen{where}",
-        f"shardsim cli{where} SET hold:seat:12A user:42 EX 600",
-        f"shardsim advance{where} 10m1s",
+        suggestion(router["port"], "cli", TURN_ON_EXPIRY_EVENTS),
+        suggestion(router["port"], "listen"),
+        suggestion(router["port"], "cli", "SET hold:seat:12A user:42 EX 600"),
+        suggestion(router["port"], "advance", "10m1s"),
     ][bool(flags) :]
     page = f"Dashboard: {status['dashboard']['url']}\n\n" if "dashboard" in status else ""
     return (

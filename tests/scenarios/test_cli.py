@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from shardsim.cluster import Cluster
+from shardsim.cluster.cli.common import suggestion
 from shardsim.cluster.operations import OPERATIONS
 
 SHARDSIM = [sys.executable, "-m", "shardsim.cluster.cli"]
@@ -102,3 +103,39 @@ def test_the_demo_shows_a_third_against_all():
     assert ended.returncode == 0
     assert "heard 19 of 60" in ended.stdout
     assert "heard 60 of 60" in ended.stdout
+
+
+def test_cli_refuses_a_flag_after_the_command_and_runs_nothing(start, client):
+    sim = start()
+    ended = shardsim("cli", "RPUSH", "list", "a", "--node", "node-0", sim=sim)
+    assert (ended.returncode, client(sim).exists("list")) == (2, 0)
+    assert "put --node before the command" in ended.stderr
+
+
+def test_cli_points_from_help_and_from_a_bare_operation_to_sim(start):
+    ended = shardsim("cli", sim=start(), input="help\nadvance 6\n")
+    assert "SIM HELP" in ended.stdout
+    assert "SIM ADVANCE span" in ended.stderr
+
+
+def test_a_misspelt_subcommand_gets_the_nearest():
+    assert "did you mean 'status'?" in shardsim("stats").stderr
+
+
+def test_operations_take_optional_words_as_flags_and_nodes_with_spaces(start, client):
+    sim = start()
+    client(sim).set("b", "kept")
+    assert shardsim("restart", "node-0", "--keep", "aof", sim=sim).returncode == 0
+    assert client(sim).get("b") == b"kept"
+    assert shardsim("cut-subscribers", "node-0", "node-2", sim=sim).returncode == 0
+    assert [bool(node["faults"]) for node in sim.status()["nodes"]] == [True, False, True]
+
+
+def test_a_suggestion_names_the_program_in_full_unless_it_is_on_the_path(tmp_path, monkeypatch):
+    program = tmp_path / "shardsim"
+    program.touch(0o755)
+    monkeypatch.setattr(sys, "argv", [str(program)])
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert suggestion(7400, "listen") == "shardsim listen"
+    monkeypatch.setenv("PATH", str(tmp_path / "elsewhere"))
+    assert suggestion(7500, "advance", "1m") == f"{program} advance --port 7500 1m"
