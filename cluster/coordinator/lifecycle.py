@@ -87,6 +87,21 @@ def mark_dead(co: Coordinator, member: Member, remains: dict[str, Any] | None) -
     if len(co.past_records) > MAX_PAST_RECORDS:
         del co.past_records[0]
         co.past_records[0] = (co.past_records[0][0], None)
+    _trim_past_records(co)
+
+
+def _trim_past_records(co: Coordinator) -> None:
+    """Stopped nodes share the room of two live ones. As on a node, totals outlast entries."""
+    records = [record for _, record in reversed(co.past_records) if record]
+    for part in ("entries", "losses"):
+        room = 2 * co.options.record_size
+        for record in records:
+            room -= len(record[part])
+            if room < 0 and record is not records[0]:
+                record[part] = []
+                if part == "entries":
+                    record["first_serial"] = record["next_serial"]
+                    record["first_time"] = record["ended_at"]
 
 
 def write_off(co: Coordinator, member: Member, lost: list[list[Any]]) -> None:

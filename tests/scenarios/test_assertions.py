@@ -384,3 +384,16 @@ def test_other_languages_get_error_codes(sim, db, wire):
     router.must("SIM ASSERT-DELIVERED b TIMES 1")
     assert router.call("SIM ASSERT-DELIVERED b c").message.startswith("ASSERT 1 of 2 keys")
     assert router.call("SIM ASSERT-NOTHING-LOST").message.startswith("ASSERT 1 expiry")
+
+
+def test_long_stopped_nodes_keep_their_totals_but_not_their_events(start, client, subscriber):
+    sim = start(shards=1, record_size=10)
+    router, heard = client(sim), subscriber(sim)
+    for life in range(8):
+        heard.drain()
+        router.set(f"k{life}", 1, ex=1)
+        sim.advance(2)
+        sim.nodes[0].restart()
+    assert len(sim.events()) == 20
+    assert [sim.explain(key).verdict for key in ("k0", "k7")] == ["unknown", "delivered"]
+    sim.assert_nothing_lost()
