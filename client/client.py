@@ -1,10 +1,11 @@
 """`Client` and its pipelines."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Self, TypeVar, cast
+from operator import call
+from typing import Any, Self, TypeVar
 
 from ..node.protocol.replies import NULL_ARRAY, ReplyError
-from .commands import Commands, Key, decoded
+from .commands import Commands, Key, decoded, same
 from .errors import ResponseError, WatchError
 from .link import Argument, Link, to_command
 from .pool import Pool, as_exception
@@ -50,13 +51,24 @@ class Client(Commands):
         self._decodes = decode_responses
 
     def _call(self, convert: Callable[[Any], _T], *words: Argument) -> _T:
-        return _checked(self.result(convert, self.pool.call([to_command(words)], self.timeout)[0]))
+        replies = self.pool.call([to_command(words)], self.timeout)
+        result: _T = self.results([convert], replies)[0]
+        return result
 
-    def result(self, convert: Callable[[Any], _T], reply: Any) -> _T | ResponseError:
-        value = _plain(reply)
-        if type(value) is ResponseError:
-            return value
-        return convert(decoded(value) if self._decodes else value)
+    def results(
+        self, converters: list[Callable[[Any], Any]], replies: list[Any], raises: bool = True
+    ) -> list[Any]:
+        """Each reply as its method returns it. Errors are raised, or else left in their places."""
+        values = _plain(replies)
+        errors = [value for value in values if type(value) is ResponseError]
+        if errors and raises:
+            raise errors[0]
+        if self._decodes:
+            values = decoded(values)
+        if errors:
+            pairs = zip(converters, values, strict=True)
+            converters = [same if type(v) is ResponseError else convert for convert, v in pairs]
+        return list(map(call, converters, values))
 
     def scan_iter(self, match: Key | None = None, count: int | None = None) -> Iterator[Any]:
         cursor, keys = self.scan(0, match, count)
@@ -79,12 +91,6 @@ class Client(Commands):
         self.close()
 
 
-def _checked(result: _T | ResponseError) -> _T:
-    if isinstance(result, ResponseError):
-        raise result
-    return result
-
-
 class Pipeline(Commands):
     """Queues commands until `execute()`. Each method returns the pipeline, whatever its type says.
 
@@ -101,10 +107,11 @@ class Pipeline(Commands):
 
     def _call(self, convert: Callable[[Any], _T], *words: Argument) -> _T:
         if self._runs_at_once:
-            return _checked(self._client.result(convert, self._send([to_command(words)])[0]))
+            result: _T = self._client.results([convert], self._send([to_command(words)]))[0]
+            return result
         self._commands.append(to_command(words))
         self._converters.append(convert)
-        return cast(_T, self)
+        return self  # type: ignore[return-value]
 
     def watch(self, *names: Key) -> None:
         if self._commands:
@@ -118,14 +125,13 @@ class Pipeline(Commands):
     def execute(self, *words: Argument, raise_on_error: bool = True) -> Any:
         """With words, queue that command. Without, send all, and return a list of their results."""
         if words:
-            return super().execute(*words)
+            return self._call(same, *words)
         commands, converters = self._commands, self._converters
         try:
             replies = self._exec(commands) if self._transaction else self._send(commands)
         finally:
             self.reset()
-        results = list(map(self._client.result, converters, replies))
-        return list(map(_checked, results)) if raise_on_error else results
+        return self._client.results(converters, replies, raise_on_error)
 
     def _exec(self, commands: list[list[bytes]]) -> list[Any]:
         *queued, replies = self._send([[b"MULTI"], *commands, [b"EXEC"]])

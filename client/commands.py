@@ -15,7 +15,7 @@ Score = float | str
 _T = TypeVar("_T")
 
 
-def _same(reply: Any) -> Any:
+def same(reply: Any) -> Any:
     return reply
 
 
@@ -60,7 +60,7 @@ class Commands:
         """Any command, with its RESP3 reply as Python values. A status, such as OK, is a `str`."""
         if not words:
             raise ValueError("execute needs a command")
-        return self._call(_same, *words)
+        return self._call(same, *words)
 
     # Strings
 
@@ -81,13 +81,13 @@ class Commands:
         options = _ttl_options(ex=ex, px=px, exat=exat, pxat=pxat)
         if nx or xx or keepttl or get:
             options += _flags(nx=nx, xx=xx, keepttl=keepttl, get=get)
-        return self._call(_same if get else _true_or_none, b"SET", name, value, *options)
+        return self._call(same if get else _true_or_none, b"SET", name, value, *options)
 
     def get(self, name: Key) -> Any:
-        return self._call(_same, b"GET", name)
+        return self._call(same, b"GET", name)
 
     def getdel(self, name: Key) -> Any:
-        return self._call(_same, b"GETDEL", name)
+        return self._call(same, b"GETDEL", name)
 
     def getex(
         self,
@@ -99,7 +99,7 @@ class Commands:
         persist: bool = False,
     ) -> Any:
         options = _ttl_options(ex=ex, px=px, exat=exat, pxat=pxat) + _flags(persist=persist)
-        return self._call(_same, b"GETEX", name, *options)
+        return self._call(same, b"GETEX", name, *options)
 
     def setex(self, name: Key, time: Ttl, value: Argument) -> bool:
         return self._call(bool, b"SETEX", name, _time(time, 1), value)
@@ -192,7 +192,7 @@ class Commands:
         return self._call(int, b"HSET", name, *first, *chain.from_iterable((mapping or {}).items()))
 
     def hget(self, name: Key, key: Argument) -> Any:
-        return self._call(_same, b"HGET", name, key)
+        return self._call(same, b"HGET", name, key)
 
     def hgetall(self, name: Key) -> dict[Any, Any]:
         return self._call(dict, b"HGETALL", name)
@@ -219,10 +219,10 @@ class Commands:
         return self._call(int, b"RPUSH", name, *values)
 
     def lpop(self, name: Key, count: int | None = None) -> Any:
-        return self._call(_same, b"LPOP", name, *([] if count is None else [count]))
+        return self._call(same, b"LPOP", name, *([] if count is None else [count]))
 
     def rpop(self, name: Key, count: int | None = None) -> Any:
-        return self._call(_same, b"RPOP", name, *([] if count is None else [count]))
+        return self._call(same, b"RPOP", name, *([] if count is None else [count]))
 
     def lrange(self, name: Key, start: int, end: int) -> list[Any]:
         return self._call(list, b"LRANGE", name, start, end)
@@ -258,7 +258,7 @@ class Commands:
         return self._call(int, b"ZREM", name, *values)
 
     def zscore(self, name: Key, value: Argument) -> float | None:
-        score: float | None = self._call(_same, b"ZSCORE", name, value)
+        score: float | None = self._call(same, b"ZSCORE", name, value)
         return score
 
     def zcard(self, name: Key) -> int:
@@ -309,7 +309,7 @@ class Commands:
         return self._call(int, b"PUBLISH", channel, message)
 
     def eval(self, script: str, numkeys: int, *keys_and_args: Argument) -> Any:
-        return self._call(_same, b"EVAL", script, numkeys, *keys_and_args)
+        return self._call(same, b"EVAL", script, numkeys, *keys_and_args)
 
 
 def _true_or_none(reply: Any) -> bool | None:

@@ -97,6 +97,7 @@ class Link:
         self.send(commands)
         replies: list[Any] = []
         silent_since, received_bytes = monotonic(), self._received_bytes
+        heartbeat_due = 0.0
         while len(replies) < len(commands):
             try:
                 replies += self.receive()
@@ -113,7 +114,9 @@ class Link:
                         f"no reply to {name} from {self.address} within {seconds:g}s; it may still "
                         "run. Is its node paused, or busy?"
                     ) from None
-                self.send_heartbeat()  # a door that restarted meanwhile says so
+                if monotonic() > heartbeat_due:  # a door that restarted meanwhile says so
+                    heartbeat_due = monotonic() + 1
+                    self.send_heartbeat()
         return replies
 
     def receive(self, flags: int = 0) -> list[Any]:

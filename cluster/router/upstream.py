@@ -38,7 +38,8 @@ class Upstream:
         self._number = next(process.numbers)
         self._reader = messages.reply_reader()
         self._fed_bytes = 0  # to this reader
-        self.partial_bytes = 0  # of a reply that is not whole yet
+        self.partial_bytes = 0  # at most this much is of a reply that is not whole yet
+        self._due = 0  # replies
         self._grew = grew
         self._received_bytes = self._acknowledged_bytes = 0
         self._to_skip = 0
@@ -54,6 +55,7 @@ class Upstream:
         return self._received_bytes - self._acknowledged_bytes > messages.WINDOW_BYTES // 4
 
     def send(self, commands: list[list[bytes]]) -> None:
+        self._due += len(commands)
         if not self.process.send(CALL, self._number, commands):
             self.close()
             self.failure = ReplyError(
@@ -94,18 +96,18 @@ class Upstream:
             self.end(f"closed the router's connection ({details[0] if kind == CLOSED else 'gone'})")
 
     def _read(self, data: bytes) -> None:
-        reader = self._reader
-        whole_bytes = self._fed_bytes - self.partial_bytes
         self._received_bytes += len(data)
         self._fed_bytes += len(data)
-        reader.feed(data)
-        for reply in reader:
-            self.replies.append(reply)
-            whole_bytes = reader.tell()
-        self.partial_bytes = self._fed_bytes - whole_bytes
-        if self.partial_bytes:
+        self._reader.feed(data)
+        whole = list(self._reader)
+        self.replies += whole
+        self._due -= len(whole)
+        if self._due:
+            self.partial_bytes = len(data) + (0 if whole else self.partial_bytes)
             self._grew(len(data))
-        elif self._fed_bytes > _KEPT_BUFFER_BYTES:  # a reader's buffer never shrinks
+            return
+        self.partial_bytes = 0
+        if self._fed_bytes > _KEPT_BUFFER_BYTES:  # a reader's buffer never shrinks
             self._reader, self._fed_bytes = messages.reply_reader(), 0
 
     def end(self, reason: str) -> None:

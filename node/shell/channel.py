@@ -45,13 +45,14 @@ class Channel:
         except zmq.ZMQError:
             return False
         finally:
-            self._drain_soon()
+            if self._has_input():
+                self._drain_soon()
         return True
 
     def drain(self) -> None:
         socket = self._socket
         for _ in range(_MESSAGES_PER_TURN):
-            if not self._open or not socket.get(_EVENTS) & _POLLIN:  # type: ignore[operator]
+            if not self._has_input():
                 return
             frame = socket.recv(_NOW, copy=False)
             frames = [frame.bytes]
@@ -66,6 +67,10 @@ class Channel:
             self._open = False
             self._loop.remove_reader(self._fd)
             self._socket.close()
+
+    def _has_input(self) -> bool:
+        """Asking also makes the descriptor fire for the next message."""
+        return self._open and bool(self._socket.get(_EVENTS) & _POLLIN)  # type: ignore[operator]
 
     def _drain_soon(self) -> None:
         if not self._will_drain:
