@@ -1,10 +1,14 @@
 """Rules for the whole suite. In CI every tool is installed, so a skip there is a failure."""
 
 import os
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("tests.support", "tests.conformance.harness")
+
+# A shell starts background jobs with Ctrl-C ignored, which programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _fail_if_skipped_in_ci(report):
