@@ -19,7 +19,7 @@ from .wording import RECONCILE, at, counted, listed, quoted, sentence, shown, wh
 Story = list[str]  # the first line, and then sentences; empty ones are left out
 
 _NOTICEABLE_MS = 1000
-_SETS_ABSOLUTE_DEADLINE = ("expireat", "pexpireat")
+_SETS_ABSOLUTE_DEADLINE = ("expireat", "pexpireat", "set absolute")
 _SETS_DEADLINE = ("expire", "pexpire", "getex", "restore", *_SETS_ABSOLUTE_DEADLINE)
 _SWEEPS = ("cycle", "timer")
 
@@ -192,7 +192,9 @@ def _clock_hints(evidence: Evidence, steps: list[Step], node: str, skew_ms: int)
         )
     setter = next((step for step in reversed(steps) if step.event == "expire"), None)
     if setter and setter.deadline and setter.deadline <= setter.time and not skew_ms:
-        hints.append(f"The deadline was already past when {setter.cause.upper()} set it.")
+        hints.append(
+            f"The deadline was already past when {setter.cause.split()[0].upper()} set it."
+        )
         hints.append(_real_clock_hint(evidence, setter))
     elif setter and setter.cause in _SETS_ABSOLUTE_DEADLINE:
         hints.append(_real_clock_hint(evidence, setter))

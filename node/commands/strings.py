@@ -91,7 +91,9 @@ def set_(c: Connection, key: bytes, value: bytes, *options: bytes) -> Reply:
     if deadline is not None:
         db.set_deadline(key, deadline)  # even a past one: the key is stored dead
     db.notify(STRING, "set", key)
-    if deadline is not None:
+    if ttl:
+        if not ttl[1]:
+            c.node.cause = "set absolute"  # so that an explanation can suspect the caller's clock
         db.notify(GENERIC, "expire", key)
     return reply
 

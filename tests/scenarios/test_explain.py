@@ -148,6 +148,10 @@ def test_a_deadline_from_the_real_clock_is_pointed_out(sim, db, told):
     db.set("c", "v")
     db.expireat("c", deadline)
     told("c", "deleted", "EXPIREAT", "ahead of the real one")
+    db.set("d", "v", exat=deadline + 3600)
+    told("d", "pending", "ahead of the real one")
+    db.set("d", "v", ex=600)
+    assert "real one" not in told("d", "pending").story
     db.set("a", "v")
     db.expire("a", -1)
     assert "real one" not in told("a", "deleted", "not in the future").story
