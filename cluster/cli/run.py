@@ -4,7 +4,8 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -38,13 +39,14 @@ def command(
         raise click.UsageError("name a command, as in: shardsim run -- npm test")
     if "--" in words[1:2] and config is None and not shutil.which(words[0]):
         raise click.UsageError(f"{words[0]!r} is not a command; give a config with --config")
-    with launch(config, options) as sim:
+    with launch(config, options) as sim, _signals_forwarded() as forward_to:
         try:
             group = ProcessGroup(words, sim.env)
         except CannotRunError as error:
             click.echo(f"shardsim: {error}", err=True)
             sys.exit(error.status)
-        with _signals_forwarded(group), group:
+        with group:
+            forward_to(group)
             status = _wait(group)
             if fail_on_lost:
                 sim.freeze()  # a key that outlives the command is not its loss
@@ -57,15 +59,32 @@ def command(
 
 
 @contextmanager
-def _signals_forwarded(group: ProcessGroup) -> Iterator[None]:
+def _signals_forwarded() -> Iterator[Callable[[ProcessGroup], None]]:
+    """Signals are caught before the command starts, and kept until it can be given them."""
+    groups: list[ProcessGroup] = []
+    kept: deque[int] = deque()
+
+    def forward() -> None:
+        with suppress(IndexError):
+            while groups:
+                groups[0].send_signal(kept.popleft())
+
+    def catch(number: int, _: object) -> None:
+        kept.append(number)
+        forward()
+
+    def forward_to(group: ProcessGroup) -> None:
+        groups.append(group)
+        forward()
+
     numbers = [signal.Signals[f"SIG{name}"] for name in _FORWARDED]
     before = {
-        number: signal.signal(number, lambda number, _: group.send_signal(number))
+        number: signal.signal(number, catch)
         for number in numbers
         if signal.getsignal(number) != signal.SIG_IGN  # as by nohup
     }
     try:
-        yield
+        yield forward_to
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
