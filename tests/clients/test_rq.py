@@ -29,7 +29,8 @@ def queue(standalone):
             yield Queue(connection=connection)
         finally:
             worker.terminate()
-        assert worker.wait(60) == 0
+        # If its pub/sub thread is quick, rq stops it only after one more read of 60 s.
+        assert worker.wait(120) == 0
         assert Worker.count(connection) == 0
 
 
