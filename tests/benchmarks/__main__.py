@@ -5,15 +5,20 @@ import sys
 
 import click
 
-from tests.benchmarks import families, report, scaling, targets
+from tests.benchmarks import families, report, scaling, targets, tools
 from tests.benchmarks.rounds import Rounds
 
-TABLES = {"targets": targets.ROWS, "families": families.ROWS, "scaling": scaling.ROWS}
+TABLES = {
+    "targets": targets.ROWS,
+    "families": families.ROWS,
+    "scaling": scaling.ROWS,
+    "tools": tools.ROWS,
+}
 _WANTED_DESCRIPTORS = 10_240  # macOS starts with 256, too few for 1,000 subscribers
 
 
 def _choose(only, wide):
-    names = set(only.split(",")) if only else {"families", "scaling"} if wide else {"targets"}
+    names = set(only.split(",")) if only else TABLES.keys() - {"targets"} if wide else {"targets"}
     known = {*TABLES, *(row.name for rows in TABLES.values() for row in rows)}
     if unknown := names - known:
         listed = ", ".join(map(repr, sorted(unknown)))
@@ -31,7 +36,7 @@ def _choose(only, wide):
     )
 )
 @click.option("--only", metavar="NAME,...", help="Just these rows or tables, named below.")
-@click.option("--wide", is_flag=True, help="Command families and scaling, in place of the targets.")
+@click.option("--wide", is_flag=True, help="Every other table, in place of the targets.")
 @click.option("--rounds", type=click.IntRange(1), help="Trials behind each median [5; quick: 1].")
 @click.option("--quick", is_flag=True, help="Small sizes: shows that rows work, judges no target.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every sample.")

@@ -93,7 +93,7 @@ def as_markdown(setting, tables):
         f"{rounds if setting['rounds'] > 1 else 'One round'}"
         f"{' at quick sizes' if setting['quick'] else ''}. "
         "A ratio sets shardsim's worst figure against the peer that the target names, or else "
-        "against the best peer; under Scaling it is the growth in time.\n"
+        "against the best peer; between two sizes it is the growth in time.\n"
         f"{setting['machine']}, load average {setting['load_average']} at the start.\n{versions}."
     )
     return "\n\n".join(parts)

@@ -7,6 +7,7 @@ the row names, and then asserts that the work was done.
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from tests.support.servers import REDIS, VALKEY
 
@@ -109,6 +110,11 @@ class Grows(Target):
         return ratio < self.limit
 
 
+# The limits leave room for noise and caches, and lie well below the next order of growth.
+FLAT = Grows("flat", 3)
+LINEAR = Grows("linear", 20)
+
+
 @dataclass(frozen=True)
 class Row:
     name: str
@@ -118,3 +124,10 @@ class Row:
     trials: dict[str, Callable[[int], float]]  # by the heading of their column
     size: int
     quick_size: int
+
+
+def at_two_sizes(name, work, growth, trial, size=20_000, quick_size=500, **arguments):
+    """A row that times `trial` at `size` and at ten times that."""
+    trial = partial(trial, **arguments)
+    trials = {USUAL: trial, TENFOLD: lambda usual: trial(10 * usual)}
+    return Row(name, work, MS, growth, trials, size, quick_size)

@@ -3,21 +3,16 @@
 Every trial gives milliseconds.
 """
 
-import subprocess
 from contextlib import contextmanager
-from functools import partial
 
 from shardsim.cluster import Cluster
 from tests.benchmarks.expiry import many_subscribers
-from tests.benchmarks.load import VALUE, Connection, key
-from tests.benchmarks.rows import MS, OURS, TENFOLD, USUAL, Grows, Row, Stopwatch, Target
-from tests.benchmarks.servers import SHARDSIM, one_server, router_of
+from tests.benchmarks.load import Connection, key
+from tests.benchmarks.rows import FLAT, LINEAR, OURS, Stopwatch, at_two_sizes
+from tests.benchmarks.servers import one_server, router_of
 from tests.support.servers import SLOTS
 from tests.support.waiting import wait_until
 
-# The limits leave room for noise and caches, and lie well below the next order of growth.
-FLAT = Grows("flat", 3)
-LINEAR = Grows("linear", 20)
 _PROBES = 2000
 _QUESTIONS = 20
 
@@ -178,31 +173,9 @@ def _eviction(keys, policy):
     return watch.ms
 
 
-def _command_line(words, expected):
-    with Stopwatch() as watch:
-        output = subprocess.check_output([SHARDSIM, *words], timeout=60)
-    assert expected in output, output
-    return watch.ms
-
-
-def _command_line_on_a_cluster(shards, words, expected):
-    with Cluster(shards=shards) as sim, router_of(sim) as router:
-        router.fill(1)
-        port = str(sim.status()["router"]["port"])
-        return _command_line(
-            [words[0], "--host", "127.0.0.1", "--port", port, *words[1:]], expected
-        )
-
-
-def _row(name, work, growth, trial, size=20_000, quick_size=500, **arguments):
-    trial = partial(trial, **arguments)
-    trials = {USUAL: trial, TENFOLD: lambda usual: trial(10 * usual)}
-    return Row(name, work, MS, growth, trials, size, quick_size)
-
-
 ROWS = [
     *(
-        _row(
+        at_two_sizes(
             f"refresh-ttl-{expiry}",
             f"Refresh one TTL {{size}} times and let it expire, `{expiry}`",
             LINEAR,
@@ -212,24 +185,38 @@ ROWS = [
         )
         for expiry in ("hybrid", "immediate")
     ),
-    _row("scan", "`SCAN` through {size} keys", LINEAR, _scan),
-    _row("randomkey", f"{_PROBES:,} `SET` and `RANDOMKEY` among {{size}} keys", FLAT, _random_key),
-    _row(
+    at_two_sizes("scan", "`SCAN` through {size} keys", LINEAR, _scan),
+    at_two_sizes(
+        "randomkey", f"{_PROBES:,} `SET` and `RANDOMKEY` among {{size}} keys", FLAT, _random_key
+    ),
+    at_two_sizes(
         "getkeysinslot",
         "`GETKEYSINSLOT` of one key from every slot, among {size} keys",
         FLAT,
         _keys_in_slots,
     ),
-    _row("patterns", f"{_PROBES:,} events beside {{size}} patterns", FLAT, _patterns, 100, 10),
-    _row("subscribers", "100 events to {size} subscribers", LINEAR, many_subscribers, 100, 5),
-    _row("replication", "Write {size} keys until the replica has them", LINEAR, _replication),
-    _row("resync", "Restart and fully resync a replica of {size} keys", LINEAR, _full_resync),
-    _row("move-slot", "`move_slot` with {size} keys", LINEAR, _move_slot),
-    _row("remove-shard", "`remove_shard` from a cluster of {size} keys", LINEAR, _remove_shard),
-    _row("restart", "Crash and restart a node that keeps {size} keys", LINEAR, _crash_and_restart),
+    at_two_sizes(
+        "patterns", f"{_PROBES:,} events beside {{size}} patterns", FLAT, _patterns, 100, 10
+    ),
+    at_two_sizes(
+        "subscribers", "100 events to {size} subscribers", LINEAR, many_subscribers, 100, 5
+    ),
+    at_two_sizes(
+        "replication", "Write {size} keys until the replica has them", LINEAR, _replication
+    ),
+    at_two_sizes(
+        "resync", "Restart and fully resync a replica of {size} keys", LINEAR, _full_resync
+    ),
+    at_two_sizes("move-slot", "`move_slot` with {size} keys", LINEAR, _move_slot),
+    at_two_sizes(
+        "remove-shard", "`remove_shard` from a cluster of {size} keys", LINEAR, _remove_shard
+    ),
+    at_two_sizes(
+        "restart", "Crash and restart a node that keeps {size} keys", LINEAR, _crash_and_restart
+    ),
     # A key leaves four events, and the default record must hold those of ten times the size.
-    _row("events", "`sim.events` lists {size} expiries", LINEAR, _all_events, 2000, 100),
-    _row(
+    at_two_sizes("events", "`sim.events` lists {size} expiries", LINEAR, _all_events, 2000, 100),
+    at_two_sizes(
         "events-of-a-key",
         f"`sim.events(key=…)` {_QUESTIONS} times, after {{size}} expiries",
         FLAT,
@@ -237,7 +224,7 @@ ROWS = [
         2000,
         100,
     ),
-    _row(
+    at_two_sizes(
         "explain",
         f"`explain` {_QUESTIONS} keys, after {{size}} expiries",
         FLAT,
@@ -246,7 +233,7 @@ ROWS = [
         100,
     ),
     *(
-        _row(
+        at_two_sizes(
             f"evict-{policy}",
             f"{_PROBES:,} writes that evict among {{size}} keys, `{policy}`",
             FLAT,
@@ -254,30 +241,5 @@ ROWS = [
             policy=policy,
         )
         for policy in ("allkeys-lru", "volatile-ttl")
-    ),
-    Row(
-        "cli-help",
-        "`shardsim --help`",
-        MS,
-        Target(),
-        {USUAL: lambda _size: _command_line(["--help"], b"Usage: shardsim")},
-        size=1,
-        quick_size=1,
-    ),
-    *(
-        _row(
-            name,
-            f"`shardsim {' '.join(words)}`, {{size}} shards",
-            FLAT,
-            _command_line_on_a_cluster,
-            size=3,
-            quick_size=1,
-            words=words,
-            expected=expected,
-        )
-        for name, words, expected in [
-            ("cli-status", ["status"], b"node-0"),
-            ("cli-get", ["cli", "GET", key(0).decode()], VALUE),
-        ]
     ),
 ]

@@ -1,0 +1,103 @@
+"""The command line and the dashboard, timed as a user waits for them. Trials give milliseconds."""
+
+import json
+import sys
+from contextlib import closing
+from functools import partial
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from shardsim.cluster import Cluster
+from shardsim.cluster.dashboard import Dashboard
+from tests.benchmarks.load import VALUE, key
+from tests.benchmarks.rows import FLAT, LINEAR, MS, USUAL, Row, Stopwatch, Target, at_two_sizes
+from tests.benchmarks.servers import SHARDSIM, router_of
+from tests.support.programs import finish
+
+_EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "seat_holds"
+
+
+def _timed(command, expected):
+    with Stopwatch() as watch:
+        finished = finish(*command)
+    assert finished.returncode == 0 and expected in finished.stdout, finished
+    return watch.ms
+
+
+def _on_a_cluster(shards, words, expected):
+    with Cluster(shards=shards) as sim, router_of(sim) as router:
+        router.fill(1)
+        address = ["--host", "127.0.0.1", "--port", str(sim.status()["router"]["port"])]
+        return _timed([SHARDSIM, words[0], *address, *words[1:]], expected)
+
+
+def _compare(keys):
+    sizes = ["--keys", str(keys), "--long-keys", str(10 * keys)]
+    return _timed([SHARDSIM, "compare", "--json", *sizes], f'"due": {keys},')
+
+
+def _first_view(keys):
+    """Half the keys are counting down, and the others have expired."""
+    with Cluster(clock="frozen") as sim, router_of(sim) as router, Dashboard(sim) as dashboard:
+        router.fill(keys // 2, "EX", 1)
+        sim.advance(60)
+        router.fill(keys // 2, "EX", 600)
+        url = urlsplit(dashboard.url)
+        with closing(HTTPConnection(url.hostname, url.port)) as link, Stopwatch() as watch:
+            link.request("GET", "/api/view", headers={"Authorization": f"Bearer {url.fragment}"})
+            view = json.load(link.getresponse())["view"]
+    assert view["keys"]["volatile"] == keys // 2
+    assert sum(view["ends"]["counts"].values()) + view["ends"]["unseen"] == keys // 2
+    return watch.ms
+
+
+def _once(name, work, command, expected):
+    trial = partial(_timed, command, expected)
+    return Row(name, work, MS, Target(), {USUAL: lambda _size: trial()}, size=1, quick_size=1)
+
+
+ROWS = [
+    _once("cli-help", "`shardsim --help`", [SHARDSIM, "--help"], "Usage: shardsim"),
+    *(
+        at_two_sizes(
+            name,
+            f"`shardsim {' '.join(words)}`, {{size}} shards",
+            FLAT,
+            _on_a_cluster,
+            size=3,
+            quick_size=1,
+            words=words,
+            expected=expected,
+        )
+        for name, words, expected in [
+            ("cli-status", ["status"], "node-0"),
+            ("cli-get", ["cli", "GET", key(0).decode()], VALUE.decode()),
+        ]
+    ),
+    _once("run", "`shardsim run -- env`", [SHARDSIM, "run", "--", "env"], "REDIS_URL="),
+    _once("demo", "`shardsim demo`", [SHARDSIM, "demo"], "heard 60 of 60"),
+    _once(
+        "check",
+        "`shardsim check` of the robust example, every scenario",
+        ["sh", _EXAMPLE / "check.sh", "--strict", "--", sys.executable, _EXAMPLE / "robust.py"],
+        "12 passed",
+    ),
+    _once(
+        "learn",
+        "`shardsim learn --all --auto`",
+        [SHARDSIM, "learn", "--all", "--auto"],
+        "claims held",
+    ),
+    at_two_sizes(
+        "compare",
+        "`shardsim compare`, {size} short TTLs beside ten times as many long ones",
+        LINEAR,
+        _compare,
+        size=1000,
+        quick_size=20,
+    ),
+    at_two_sizes(
+        "dashboard", "The dashboard's first view of {size} keys", LINEAR, _first_view, 10_000, 200
+    ),
+]
