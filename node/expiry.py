@@ -101,7 +101,7 @@ class Expiry:
                 return
             value = db.data[key]
             assert isinstance(value, Collection)
-            quota -= max(1, value.expire_fields(db, key, quota))
+            quota -= value.expire_fields(db, key, quota)
             db.schedule_fields(key)
 
     def _sweep(self, db: Keyspace, period: int, tolerated_percent: int, budget: int) -> int:

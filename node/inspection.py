@@ -9,7 +9,7 @@ from typing import Any
 from .connection import Connection
 from .core import Node
 from .record import Entry, select
-from .values.base import type_name
+from .values.base import earliest_field_deadline, type_name
 
 
 def record(node: Node, since: int = 0, notes: bool = True, **filters: Any) -> dict[str, Any]:
@@ -66,7 +66,7 @@ def key_state(node: Node, keys: list[bytes]) -> list[dict[str, Any]]:
             "type": type_name(db.data[key]),
             "deadline": db.deadlines.get(key),
             "dead": db.is_dead(key),
-            "field_deadline": db.field_timers.of.get(key),
+            "field_deadline": earliest_field_deadline(db.data[key]),
         }
         for key in keys
         for db in node.databases.values()

@@ -15,7 +15,7 @@ from .deadlines import Deadlines
 from .notifications import EXPIRED, GENERIC, KEY_MISS, NEW, Emitter
 from .order import Order
 from .protocol.replies import wrong_type
-from .values.base import Collection, Value
+from .values.base import Collection, Value, earliest_field_deadline
 
 if TYPE_CHECKING:
     from .connection import Connection
@@ -39,7 +39,9 @@ class Keyspace:
         self.data: dict[bytes, Value] = {}
         self.timers = Deadlines()
         self.deadlines = self.timers.of
-        self.field_timers = Deadlines()  # for each hash with field TTLs, its earliest
+        self.field_timers = (
+            Deadlines()
+        )  # when the cycle will next look at each hash with field TTLs
         self.used_at: dict[bytes, int] = {}  # removed keys linger, until `put` finds too many
         self.order = Order(self.data, self.node.key_position)
         self.volatile_order = Order(self.deadlines, self.node.key_position)
@@ -134,11 +136,11 @@ class Keyspace:
             self.field_timers.of.pop(key, None)
         return self.data.pop(key)
 
-    def delete(self, key: bytes) -> None:
+    def delete(self, key: bytes, event_class: int = GENERIC) -> None:
         """Take out a stored key, with a `del` event."""
         deadline = self.deadlines.get(key)
         self.remove(key)
-        self.notify(GENERIC, "del", key, deadline)
+        self.notify(event_class, "del", key, deadline)
 
     def expire(self, *keys: bytes) -> None:
         """Take out dead keys: the one place where `expired` comes from."""
@@ -162,9 +164,8 @@ class Keyspace:
         return self.deadlines.pop(key, None) is not None
 
     def schedule_fields(self, key: bytes) -> None:
-        """Call after the earliest field deadline of the value at `key` may have changed."""
-        value = self.data.get(key)
-        deadline = value.earliest_field_deadline() if isinstance(value, Collection) else None
+        """Set the key's timer to its earliest field deadline. A timer left early does no harm."""
+        deadline = earliest_field_deadline(self.data.get(key))
         if deadline is None:
             self.field_timers.of.pop(key, None)
         elif deadline != self.field_timers.of.get(key):

@@ -14,6 +14,7 @@ _LETTERS = "g$lshzxetdnKEm"  # in the order that CONFIG GET prints them
 _BIT = {letter: 1 << place for place, letter in enumerate(_LETTERS)}
 GENERIC, STRING, LIST, SET, HASH, ZSET, EXPIRED, EVICTED, STREAM = (_BIT[c] for c in "g$lshzxet")
 NEW, KEYSPACE, KEYEVENT, KEY_MISS = (_BIT[letter] for letter in "nKEm")
+UNPUBLISHED = 0  # the class of an event that Redis fails to send, whatever the flags
 _ALL = sum(_BIT[letter] for letter in "g$lshzxetd")
 
 

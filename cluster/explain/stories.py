@@ -337,7 +337,10 @@ def _deleted(finding: Finding, step: Step) -> Story:
     before = _this_life(finding, step.node, step)
     if before and before[-1].event == "hexpired" and before[-1].serial == step.serial - 1:
         line = _gone_line(finding, step, "lost its last field to a field TTL")
-        return [line, "Fields emit hexpired (flag h), and the emptied hash emits del (flag g)."]
+        story = [line, "Fields emit hexpired (flag h), and the emptied hash emits del (flag g)."]
+        if step.cause == "hmget" and step.recipients is None:
+            story.append("But an HMGET that removes a hash's only field emits neither: use HGET.")
+        return story
     story = [_gone_line(finding, step, f"was deleted by {command}")]
     if step.cause in _SETS_DEADLINE:
         story.append("A deadline that is not in the future deletes the key at once.")

@@ -5,6 +5,7 @@ removes a dead field: HEXPIRE even revives one.
 """
 
 from collections.abc import Callable, Sequence
+from math import inf
 
 from ..arguments import to_int, to_int_between
 from ..command_table import ONE_KEY, command
@@ -15,6 +16,7 @@ from ..protocol.replies import Reply, ReplyError
 from ..values.hash import MAX_FIELD_DEADLINE_MS, Hash, deletions
 
 _NO_FIELD, _NO_DEADLINE, _CONDITION_NOT_MET, _DONE, _DELETED = -2, -1, 0, 1, 2
+_TIMER_SLACK_MS = 4000
 
 # Whether a new deadline may replace the old one, which is None for a field that has none.
 _CONDITIONS: dict[bytes, Callable[[int | None, int], bool]] = {
@@ -44,6 +46,17 @@ def _parse_deadline(c: Connection, raw: bytes, unit_ms: int, base: int) -> int:
     return base + span
 
 
+def _move_timer(c: Connection, key: bytes, hash_: Hash, earliest_touched: float) -> None:
+    """Redis keeps one timer for a hash, and does not move it by less than four seconds. So a field
+    that is given a slightly earlier deadline than the others waits for them."""
+    timer = c.db.field_timers.of.get(key, inf)
+    if timer >= earliest_touched:
+        slack = 0 if c.node.expiry.strategy == "immediate" else _TIMER_SLACK_MS
+        earliest = hash_.earliest_field_deadline()
+        if earliest is None or abs(timer - earliest) >= slack:
+            c.db.schedule_fields(key)
+
+
 def _expire(c: Connection, key: bytes, words: Sequence[bytes], unit_ms: int, base: int) -> Reply:
     db, node = c.db, c.node
     hash_ = db.find_as(key, Hash)
@@ -57,19 +70,22 @@ def _expire(c: Connection, key: bytes, words: Sequence[bytes], unit_ms: int, bas
     hash_.allow_deadlines()
     deletes = deadline <= node.now and not node.replaying
     answers, changed = [], []
+    earliest_touched = inf if deletes else deadline
     for field in fields:
         if field not in hash_.entries:
             answers.append(_NO_FIELD)
         elif condition and not condition(hash_.deadline(field), deadline):
             answers.append(_CONDITION_NOT_MET)
         else:
+            earliest_touched = min(earliest_touched, hash_.deadline(field) or inf)
             if deletes:
                 hash_.remove(field)
             else:
                 hash_.set_deadline(field, deadline)
             answers.append(_DELETED if deletes else _DONE)
             changed.append(field)
-    db.schedule_fields(key)
+    if changed:
+        _move_timer(c, key, hash_, earliest_touched)
     if changed and deletes:
         node.stats.expired_subkeys += len(changed)
         node.effects = deletions(key, changed)
@@ -106,8 +122,10 @@ def _ttls(c: Connection, key: bytes, words: Sequence[bytes], unit_ms: int, base:
         deadline = hash_.deadline(field)
         if deadline is None:
             return _NO_DEADLINE if field in hash_.entries else _NO_FIELD
-        # Unlike TTL, these round up, and give a field up at its exact deadline.
-        return _NO_FIELD if deadline <= c.node.now else -((base - deadline) // unit_ms)
+        # Unlike TTL, these round up, and a small hash gives a field up at its exact deadline.
+        if deadline < c.node.now or (deadline == c.node.now and hash_.is_compact):
+            return _NO_FIELD
+        return -((base - deadline) // unit_ms)
 
     return list(map(answer, _parse_fields(words)))
 
@@ -148,6 +166,5 @@ def hpersist(c: Connection, key: bytes, *words: bytes) -> Reply:
     c.node.effects = []
     if changed:
         c.node.effects.append([b"HPERSIST", key, b"FIELDS", b"%d" % len(changed), *changed])
-        c.db.schedule_fields(key)
         c.db.notify(HASH, "hpersist", key)
     return answers

@@ -15,6 +15,7 @@ from ..notifications import HASH
 from ..protocol.integers import INT64_MAX, INT64_MIN
 from ..protocol.replies import Reply, ReplyError, wrong_arity
 from ..protocol.reply_size import check_strings
+from ..values.base import earliest_field_deadline
 from ..values.hash import Hash
 from ..values.table import Table
 
@@ -65,8 +66,6 @@ def hset(c: Connection, key: bytes, *pairs: bytes) -> Reply:
     hash_.reserve(len(pairs) // 2, settings)
     for place in range(0, len(pairs), 2):
         hash_.set(pairs[place], pairs[place + 1], settings)
-    if key in db.field_timers.of:
-        db.schedule_fields(key)
     db.notify(HASH, "hset", key)
     return len(hash_.entries) - before
 
@@ -110,7 +109,7 @@ def hincrbyfloat(c: Connection, key: bytes, field: bytes, raw_increment: bytes) 
     total = add_long_doubles(number, increment)
     deadline = _update(c, key, field, total, "hincrbyfloat").deadline(field)
     c.node.effects = [[b"HSET", key, field, total]]
-    if deadline is not None:  # as later 7.4 releases do; a 7.4.1 replica loses the deadline
+    if deadline is not None:  # before 7.4.6, a replica loses the deadline
         c.node.effects.append([b"HPEXPIREAT", key, b"%d" % deadline, b"FIELDS", b"1", field])
     return total
 
@@ -120,7 +119,8 @@ def hdel(c: Connection, key: bytes, *fields: bytes) -> Reply:
     hash_ = c.db.find_as(key, Hash)
     removed = sum(map(hash_.remove, fields)) if hash_ else 0
     if removed:
-        c.db.schedule_fields(key)
+        if key in c.db.field_timers.of and earliest_field_deadline(hash_) is None:
+            c.db.schedule_fields(key)
         announce_removal(c.db, HASH, "hdel", key)
     return removed
 
@@ -133,7 +133,13 @@ def hget(c: Connection, key: bytes, field: bytes) -> Reply:
 @command("HMGET", -3, "readonly fast", ONE_KEY)
 def hmget(c: Connection, key: bytes, *fields: bytes) -> Reply:
     hash_ = c.db.read_as(key, Hash)
-    values = [None] * len(fields) if hash_ is None else hash_.read(c.db, key, fields)
+    if hash_ is None:
+        return [None] * len(fields)
+    # Redis announces the dead fields that it meets, even those that it may only hide, but it
+    # overlooks the one that empties the hash.
+    if not c.node.may_remove_keys and any(hash_.is_dead(field, c.node) for field in fields):
+        c.db.notify(HASH, "hexpired", key, modifies=False)
+    values = hash_.read(c.db, key, fields, publish=len(hash_) > 1)
     check_strings(values)
     return values
 
@@ -174,7 +180,7 @@ def hrandfield(c: Connection, key: bytes, count: bytes | None = None, *options: 
         table = _pickable(c, key)
         return table.pick(c.node.random) if table else None
     wanted, with_values = parse_pick_count(count, options, b"WITHVALUES")
-    table = _pickable(c, key) if wanted else c.db.read_as(key, Hash)
+    table = _pickable(c, key)
     if not table:
         return []
     fields = pick_names(table, wanted, c.node.random)
@@ -184,12 +190,13 @@ def hrandfield(c: Connection, key: bytes, count: bytes | None = None, *options: 
 
 
 def _pickable(c: Connection, key: bytes) -> Table[bytes] | None:
-    """The living fields. Redis picks dead ones where it may not remove them; we hide them."""
+    """The living fields, and as in Redis the dead ones too on a replica or during a pause."""
     hash_ = c.db.read_as(key, Hash)
-    if hash_ is None or not hash_.has_dead(c.node):
+    if hash_ is None or not hash_.has_dead(c.node) or not c.node.may_remove_keys:
         return hash_
     if c.db.removes_dead():
         hash_.expire_fields(c.db, key, len(hash_))
+        c.db.schedule_fields(key)
         return hash_
     living: Table[bytes] = Table()
     living.entries.update((field, hash_.entries[field]) for field in hash_.alive(hash_, c.node))

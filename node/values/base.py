@@ -53,6 +53,10 @@ class Collection(ABC):
 Value: TypeAlias = bytes | bytearray | Collection
 
 
+def earliest_field_deadline(value: Value | None) -> int | None:
+    return value.earliest_field_deadline() if isinstance(value, Collection) else None
+
+
 def type_name(value: Value) -> str:
     return value.type_name if isinstance(value, Collection) else "string"
 

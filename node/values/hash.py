@@ -12,7 +12,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 from ..deadlines import Deadlines
-from ..notifications import HASH
+from ..notifications import GENERIC, HASH, UNPUBLISHED
 from ..settings import Settings
 from .base import Collection
 from .table import HASHTABLE, LISTPACK, Table, list_of
@@ -97,20 +97,24 @@ class Hash(Table[bytes], Collection):
             return list(fields)
         return [field for field in fields if not self.is_dead(field, node)]
 
-    def read(self, db: Keyspace, key: bytes, fields: Sequence[bytes]) -> list[bytes | None]:
+    def read(
+        self, db: Keyspace, key: bytes, fields: Sequence[bytes], publish: bool = True
+    ) -> list[bytes | None]:
         """The values of those that are alive. Removing the dead ones may delete the key."""
         if not self.has_dead(db.node):
             return list(map(self.entries.get, fields))
         dead = dict.fromkeys(field for field in fields if self.is_dead(field, db.node))
         if db.removes_dead():
-            self.remove_dead(db, key, dead)
+            self.remove_dead(db, key, dead, publish)
         return [None if field in dead else self.get(field) for field in fields]
 
     def expire_fields(self, db: Keyspace, key: bytes, limit: int) -> int:
         return self.remove_dead(db, key, self._soonest(limit))
 
-    def remove_dead(self, db: Keyspace, key: bytes, fields: Iterable[bytes]) -> int:
-        """Remove `fields` up to the first that is alive: the one source of `hexpired`."""
+    def remove_dead(
+        self, db: Keyspace, key: bytes, fields: Iterable[bytes], publish: bool = True
+    ) -> int:
+        """Remove `fields` up to the first that is alive. Its events are always recorded."""
         node = db.node
         removed = []
         for field in fields:
@@ -124,10 +128,9 @@ class Hash(Table[bytes], Collection):
         if node.replication.streaming:
             for effect in deletions(key, removed):
                 node.replication.propagate(db.index, effect)
-        db.schedule_fields(key)
-        db.notify(HASH, "hexpired", key)
+        db.notify(HASH if publish else UNPUBLISHED, "hexpired", key)
         if not self:
-            db.delete(key)
+            db.delete(key, GENERIC if publish else UNPUBLISHED)
         return len(removed)
 
     def _soonest(self, limit: int) -> Iterator[bytes]:

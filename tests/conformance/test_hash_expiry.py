@@ -101,6 +101,53 @@ def test_a_deadline_that_was_taken_away_never_fires(start, undo):
     assert node.events() == []
 
 
+@pytest.mark.parametrize(
+    ("strategy", "other_ttl", "removed_at"),
+    [("hybrid", 13, 13), ("periodic", 13, 13), ("hybrid", 14, 10), ("immediate", 13, 10)],
+)
+def test_a_slightly_earlier_deadline_waits_for_the_timer(start, strategy, other_ttl, removed_at):
+    sim, node = start(expiry=strategy)
+    node.run("HSET h a 1 b 2 c 3 d 4", f"HEXPIRE h {other_ttl} FIELDS 1 a")
+    node.run("HEXPIRE h 10 FIELDS 1 b", "HSET h c 5", "HDEL h d", "PING")
+    sim.advance(removed_at)
+    assert node.events() == []
+    sim.advance(0.2)
+    assert node.events() == ["hexpired"]
+
+
+@pytest.mark.parametrize("put_off", ["HEXPIRE h 12 FIELDS 1 a", "HPERSIST h FIELDS 1 a"])
+def test_a_timer_that_was_left_early_finds_the_next_deadline(start, put_off):
+    sim, node = start()
+    node.run("HSET h a 1 b 2 c 3", "HEXPIRE h 9 FIELDS 1 a", "HEXPIRE h 13 FIELDS 1 b", put_off)
+    node.run("HEXPIRE h 10 FIELDS 1 c", "PING")
+    sim.advance(10)
+    assert node.events() == []
+    sim.advance(0.2)
+    assert node.events() == ["hexpired"]
+
+
+@pytest.mark.parametrize(
+    ("read", "expected"),
+    [("HGET h a", ["hexpired", "del"]), ("HRANDFIELD h 0", ["hexpired", "del"]), ("HMGET h a", [])],
+)
+def test_only_hmget_removes_a_lone_dead_field_in_silence(start, read, expected):
+    sim, node = start(expiry="lazy")
+    node.run("HSET h a 1", "HEXPIRE h 1 FIELDS 1 a")
+    sim.advance(2)
+    node.run(read)
+    assert node.events() == expected
+    assert node.run("DBSIZE") == 0
+    assert ("emits neither" in str(sim.explain("h"))) == (not expected)
+
+
+@pytest.mark.parametrize(("value", "expected"), [("short", -2), ("long" * 20, 0)])
+def test_the_ttl_at_the_exact_deadline_depends_on_the_encoding(start, value, expected):
+    sim, node = start()
+    node.run(f"HSET h a {value}", "HEXPIRE h 1 FIELDS 1 a")
+    sim.advance(1)
+    assert node.run("HPTTL h FIELDS 1 a") == [expected]
+
+
 def test_a_listpack_lists_fields_with_deadlines_first(start):
     _, node = start()
     node.run("HSET h a 1 b 2 c 3 d 4", "HEXPIRE h 20 FIELDS 2 b c", "HEXPIRE h 10 FIELDS 1 d")
@@ -124,6 +171,8 @@ def test_a_replica_hides_dead_fields_and_then_emits_hdel(start):
     sim.advance(2)
     primary.run("HPERSIST h FIELDS 2 a c", "HINCRBYFLOAT h d 0.5", "WAIT 1 0")
     assert replica.run("READONLY", "HMGET h a b c d") == [None, None, b"3", b"4.5"]
+    assert replica.events() == ["hexpired"]  # though it removed nothing
+    assert sorted(replica.run("HRANDFIELD h 9")) == [b"a", b"b", b"c", b"d"]
     assert replica.run("HTTL h FIELDS 3 a c d") == [-2, -1, 7]
     primary.run("HMGET h a b")
     wait_until(lambda: replica.wire.must("HLEN h") == 2, "the removal to replicate")
