@@ -46,14 +46,13 @@ def _find_or_create(c: Connection, key: bytes) -> Hash:
     return hash_
 
 
-def _update(c: Connection, key: bytes, field: bytes, value: bytes, event: str) -> Hash:
+def _update(c: Connection, key: bytes, field: bytes, value: bytes, event: str) -> None:
     """Write a field that `_find_field` has just looked up, keeping its deadline."""
     hash_ = c.db.data.get(key)
     if not isinstance(hash_, Hash):
         hash_ = _find_or_create(c, key)
     hash_.set(field, value, c.node.settings, keep_ttl=True)
     c.db.notify(HASH, event, key)
-    return hash_
 
 
 @command("HSET", -4, "write denyoom fast", ONE_KEY)
@@ -107,10 +106,8 @@ def hincrbyfloat(c: Connection, key: bytes, field: bytes, raw_increment: bytes) 
     if number is None:
         raise ReplyError("ERR hash value is not a float")
     total = add_long_doubles(number, increment)
-    deadline = _update(c, key, field, total, "hincrbyfloat").deadline(field)
-    c.node.effects = [[b"HSET", key, field, total]]
-    if deadline is not None:  # before 7.4.6, a replica loses the deadline
-        c.node.effects.append([b"HPEXPIREAT", key, b"%d" % deadline, b"FIELDS", b"1", field])
+    _update(c, key, field, total, "hincrbyfloat")
+    c.node.effects = [[b"HSET", key, field, total]]  # so, as in 7.4.1, a replica loses the deadline
     return total
 
 

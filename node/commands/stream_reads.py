@@ -114,7 +114,7 @@ def _position(stream: Stream | None, raw: bytes) -> int:
         return 0
     if raw == b"$":
         return stream.last_id
-    # In Redis 7.4 `+` is the last entry added: if that was deleted, no older one takes its place.
+    # In 7.4.1 `+` is the last entry added: if that was deleted, no older one takes its place.
     if not stream.last_id:
         raise ReplyError("ERR the stream last element ID is 0-0")
     return stream.last_id - 1

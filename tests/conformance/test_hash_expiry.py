@@ -173,7 +173,8 @@ def test_a_replica_hides_dead_fields_and_then_emits_hdel(start):
     assert replica.run("READONLY", "HMGET h a b c d") == [None, None, b"3", b"4.5"]
     assert replica.events() == ["hexpired"]  # though it removed nothing
     assert sorted(replica.run("HRANDFIELD h 9")) == [b"a", b"b", b"c", b"d"]
-    assert replica.run("HTTL h FIELDS 3 a c d") == [-2, -1, 7]
+    assert primary.run("HTTL h FIELDS 3 a c d") == [-2, -1, 7]
+    assert replica.run("HTTL h FIELDS 3 a c d") == [-2, -1, -1]  # HINCRBYFLOAT came as HSET
     primary.run("HMGET h a b")
     wait_until(lambda: replica.wire.must("HLEN h") == 2, "the removal to replicate")
     assert (primary.events(), replica.events()) == (["hexpired"], ["hdel", "hdel"])
