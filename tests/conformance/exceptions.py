@@ -160,6 +160,13 @@ NO_ORACLE = [
     VersionDifference("SCAN .* TYPE", None, "7.4 removes a dead key without a miss", "keymiss"),
 ]
 
+# The replies agree and are judged, but the servers store different things, so the key is dropped.
+UNSEEN_DIFFERENCES = [
+    VersionDifference(
+        "ZADD .* XX .* [^ ]{65,}", REDIS, "only Valkey converts for a member that it does not add"
+    ),
+]
+
 # COMMAND INFO is compared with Valkey 8's, which has the changes of Redis 7.2, but for these.
 COMMAND_INFO_AS_IN_REDIS_7_0 = {
     *("multi", "watch"),  # only Valkey flags them no_multi

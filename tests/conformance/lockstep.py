@@ -8,7 +8,7 @@ import re
 import select
 from functools import cache, partial
 
-from tests.conformance.exceptions import LOOSER, NO_ORACLE, VERSION_DIFFERENCES
+from tests.conformance.exceptions import LOOSER, NO_ORACLE, UNSEEN_DIFFERENCES, VERSION_DIFFERENCES
 from tests.conformance.harness import OURS, Outcome, judge, matching_rows
 from tests.support.servers import REDIS, VALKEY
 from tests.support.waiting import wait_until
@@ -99,7 +99,7 @@ class Lockstep:
         if _has_oracle(argv, outcomes[REDIS], outcomes[VALKEY]):
             judge(argv, outcomes, parts)
         drifting = set()
-        if not _are_identical(outcomes):
+        if not _are_identical(outcomes) or matching_rows(UNSEEN_DIFFERENCES, _unspaced(argv)):
             writes = [each for each in parts or [argv] if "write" in self._flags(each[0])]
             drifting.update(word for each in writes for word in each[1:])
             heard = [set(outcome.events) for outcome in outcomes.values()]
@@ -134,7 +134,8 @@ class Lockstep:
     def _can_be_judged_with_others(self, argv):
         """Such a group is judged whole, by Valkey, and nothing can be put right in its middle."""
         drifts = "write" in self._flags(argv[0]) and matching_rows(LOOSER, argv)
-        differences = matching_rows(VERSION_DIFFERENCES + NO_ORACLE, _unspaced(argv))
+        known = VERSION_DIFFERENCES + NO_ORACLE + UNSEEN_DIFFERENCES
+        differences = matching_rows(known, _unspaced(argv))
         return not drifts and all(row.follows == VALKEY for row in differences)
 
     def _ask_flags(self, name):
