@@ -39,9 +39,7 @@ class Keyspace:
         self.data: dict[bytes, Value] = {}
         self.timers = Deadlines()
         self.deadlines = self.timers.of
-        self.field_timers = (
-            Deadlines()
-        )  # when the cycle will next look at each hash with field TTLs
+        self.field_timers = Deadlines()  # when to look next at each hash with field TTLs
         self.used_at: dict[bytes, int] = {}  # removed keys linger, until `put` finds too many
         self.order = Order(self.data, self.node.key_position)
         self.volatile_order = Order(self.deadlines, self.node.key_position)
