@@ -20,6 +20,7 @@ from .scenarios import BOOT, SCENARIOS, Scenario
 _STEADY = SCENARIOS["steady"]
 _POLL_SECONDS = 0.03
 _LINGER_SECONDS = 0.2  # for a consumer to die of the last event
+_LONG_LINGER_SECONDS = 3.0  # where its death is likely, and would be the only sign of a defect
 _FLAGS_PATIENCE_SECONDS = 2.0
 _LEAST_READING_SECONDS = 10  # a short grace must not fail a consumer for its speed of handling
 
@@ -127,7 +128,8 @@ class _Trial:
         if missed := self._missed(keys):
             return self._failure(keys, missed)
         missed = self._missed(unheard)
-        self._wait(lambda: False, _LINGER_SECONDS)
+        may_be_dying = any(scenario.key_endings) and not self._workload.is_acknowledged
+        self._wait(lambda: False, _LONG_LINGER_SECONDS if may_be_dying else _LINGER_SECONDS)
         if missed:
             return self._unavoidable(missed)
         return self._pass(keys + unheard, note)

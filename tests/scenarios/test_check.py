@@ -31,7 +31,7 @@ DEFECTS = {
     ("half-open-link", "no-heartbeat", BRIEF): "Cure: Send PING",
     ("forbidden-config", "sets-flags-once", BRIEF): "unknown command",
     ("runtime-flags", "sets-flags-once", BRIEF): "Cure: Put notify-keyspace-events",
-    ("awkward-keys", "decodes", BRIEF): "UnicodeDecodeError",
+    ("awkward-keys", "decodes dies-slowly", BRIEF): "UnicodeDecodeError",
     ("awkward-keys", "splits", BRIEF + ACK): "Cure: Keep keys as bytes",
     ("outage", "no-reconnect", BRIEF): "Cure: Catch the connection error",
 }

@@ -3,6 +3,7 @@
 It prints "done KEY" for each expiry that it hears, and never reconciles.
 """
 
+import atexit
 import os
 import sys
 import time
@@ -81,6 +82,8 @@ def follow():
             wanted = addresses()
 
 
+if "dies-slowly" in TRAITS:
+    atexit.register(time.sleep, 1)
 if "sets-flags-once" in TRAITS:
     for each in addresses():
         set_flags(connect(each))
